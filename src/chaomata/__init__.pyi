@@ -1,0 +1,3 @@
+from .errors import ChaomataError as ChaomataError
+
+__version__: str

@@ -1,0 +1,3 @@
+from chaomata.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""Printing: results go to standard output, everything else to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+JsonFlag = Annotated[bool, Parameter(name="--json", negative="", help="Print the result as JSON.")]
+
+
+def printable(text: object) -> str:
+    """`text` with control characters escaped, so that a user's label cannot drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: object = "") -> None:
+    print(printable(text))
+
+
+def note(text: object) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(result: Any) -> None:
+    """Print strict JSON, in which NaN and infinities are null."""
+    strict = json.loads(json.dumps(result, default=lambda array: array.tolist()), parse_constant=lambda _: None)
+    print(json.dumps(strict, indent=2))
+
+
+def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
+    """Print aligned columns, wrapped to the terminal."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    rows = list(rows)
+    table = Table(box=None, show_header=bool(header), pad_edge=False)
+    for title in header or [""] * max(map(len, rows), default=0):
+        table.add_column(Text(printable(title)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
