@@ -1,0 +1,1 @@
+"""Where trials come from: a machine or labelled sequences."""
