@@ -1,0 +1,1 @@
+"""Deterministic finite machines: the type, a catalog, algorithms and files."""

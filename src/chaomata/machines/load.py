@@ -1,0 +1,35 @@
+"""One way in for everything that takes a machine."""
+
+import os
+from pathlib import Path
+
+from chaomata.errors import SettingError, suggestion
+from chaomata.files import PathLike
+from chaomata.machines.catalog import CATALOG, from_catalog
+from chaomata.machines.machine import Machine
+
+
+def is_catalog_name(text: object) -> bool:
+    """Whether `text` names a family of the catalog, be its arguments right or wrong."""
+    if not isinstance(text, str):
+        return False
+    family, _, arguments = text.partition(":")
+    return family in CATALOG and not ("." in arguments and os.path.lexists(text))
+
+
+def load_machine(source: PathLike | Machine, start: str | None = None) -> Machine:
+    """The machine with this catalog name or in this file; `start` names another start state."""
+    if isinstance(source, str) and is_catalog_name(source):
+        source = from_catalog(source)
+    if isinstance(source, Machine):
+        return source if start is None else source.starting_at(start)
+    if not isinstance(source, str | os.PathLike):
+        raise SettingError(f"A machine is a catalog name, a path or a Machine, not {type(source).__name__}.")
+    if isinstance(source, str) and not Path(source).suffix and not os.path.lexists(source):
+        raise SettingError(
+            f"{source!r} is neither a machine of the catalog nor a file."
+            f"{suggestion(source.partition(':')[0], CATALOG)} `chaomata machine list` shows the catalog."
+        )
+    from chaomata.machines.formats import read_machine
+
+    return read_machine(source, start=start)

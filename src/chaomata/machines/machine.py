@@ -1,0 +1,301 @@
+"""One type for DFAs, Moore machines and Mealy machines, complete or partial."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from chaomata import limits
+from chaomata.errors import LimitError, SettingError, suggestion
+from chaomata.files import PathLike
+from chaomata.machines import checks
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from chaomata.machines.profile import Profile
+
+Kind = Literal["dfa", "moore", "mealy"]
+KIND_NAMES = {"dfa": "DFA", "moore": "Moore machine", "mealy": "Mealy machine"}
+DFA_OUTPUTS = ("reject", "accept")
+UNDEFINED = "(undefined)"  # The output of the sink that completes a Moore or Mealy machine.
+
+
+class Table(NamedTuple):
+    """Any machine as two [states, symbols] arrays.
+
+    `label[s, a]` is the index of the output after taking symbol `a` from state `s`. A partial DFA gains a
+    rejecting sink as its last state; a partial Moore or Mealy machine has -1 in both arrays.
+    `start_label` is the output of the empty word, and -1 for a Mealy machine.
+    """
+
+    next_state: NDArray[np.int32]
+    label: NDArray[np.int32]
+    start: int
+    start_label: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Machine:
+    """A deterministic finite machine.
+
+    `transitions[s, a]` is the state that symbol `a` leads to from state `s`, or -1 if that is undefined.
+    `emissions` indexes `outputs`: [states] for a DFA or a Moore machine, and [states, symbols] for a Mealy
+    machine, with -1 where the transition is undefined. A DFA's outputs are ("reject", "accept").
+    """
+
+    kind: Kind
+    states: tuple[str, ...]
+    symbols: tuple[str, ...]
+    outputs: tuple[str, ...]
+    transitions: NDArray[np.int32]
+    emissions: NDArray[np.int32]
+    start: int = 0
+    name: str = "machine"
+
+    def __post_init__(self) -> None:
+        if self.kind not in KIND_NAMES:
+            raise SettingError(f"kind is {self.kind!r}; it must be 'dfa', 'moore' or 'mealy'.")
+        for field in ("states", "symbols", "outputs"):
+            object.__setattr__(self, field, checks.names(field, getattr(self, field)))
+        if self.kind == "dfa" and self.outputs != DFA_OUTPUTS:
+            raise SettingError(f"A DFA's outputs must be {DFA_OUTPUTS}, not {self.outputs}.")
+        shape = (self.n_states, len(self.symbols))
+        checks.size(*shape)
+        mealy = self.kind == "mealy"
+        transitions = checks.indices("transitions", self.transitions, shape, -1, self.n_states)
+        emissions = checks.indices(
+            "emissions", self.emissions, shape if mealy else shape[:1], -1 if mealy else 0, len(self.outputs)
+        )
+        if mealy and (unpaired := np.argwhere((transitions < 0) != (emissions < 0))).size:
+            state, symbol = unpaired[0]
+            raise SettingError(
+                f"State {self.states[state]!r} has a next state or an output for symbol "
+                f"{self.symbols[symbol]!r}, but not both."
+            )
+        object.__setattr__(self, "transitions", transitions)
+        object.__setattr__(self, "emissions", emissions)
+        object.__setattr__(self, "start", int(checks.indices("start", self.start, (), 0, self.n_states)))
+
+    @classmethod
+    def from_table(
+        cls,
+        transitions: ArrayLike,
+        outputs: Sequence[Any] | None = None,
+        *,
+        accepting: Iterable[int] | None = None,
+        symbols: Iterable[object] | None = None,
+        states: Iterable[object] | None = None,
+        start: int = 0,
+        name: str = "machine",
+    ) -> Machine:
+        """A machine from a [states, symbols] table of next-state indices, with -1 for undefined.
+
+        `outputs` holds a label for each state (Moore) or each transition (Mealy); `accepting` lists state
+        indices (DFA). With neither, the state is the output.
+        """
+        from chaomata.machines.build import from_table
+
+        return from_table(transitions, outputs, accepting, symbols, states, start, name)
+
+    @classmethod
+    def from_dict(
+        cls,
+        transitions: Mapping[Any, Mapping[Any, Any]],
+        outputs: Mapping[Any, Any] | None = None,
+        *,
+        accepting: Iterable[Hashable] | None = None,
+        start: Hashable | None = None,
+        name: str = "machine",
+    ) -> Machine:
+        """A machine from `{state: {symbol: next_state}}`; it starts in the first state by default.
+
+        `outputs` is `{state: label}` (Moore) or `{state: {symbol: label}}` (Mealy); `accepting` lists
+        states (DFA). With neither, the state is the output.
+        """
+        from chaomata.machines.build import from_dict
+
+        return from_dict(transitions, outputs, accepting, start, name)
+
+    @classmethod
+    def from_function(
+        cls,
+        step: Callable[[Any, Any], Hashable | None],
+        start: Hashable,
+        symbols: Iterable[Any],
+        *,
+        output: Callable[[Any], object] | None = None,
+        transition_output: Callable[[Any, Any], object] | None = None,
+        accepting: Callable[[Any], object] | None = None,
+        name: str = "machine",
+    ) -> Machine:
+        """The machine of the states that `step(state, symbol)` reaches from `start`; None is undefined.
+
+        Give `output(state)` (Moore), `transition_output(state, symbol)` (Mealy) or `accepting(state)`
+        (DFA). With none of them, the state is the output.
+        """
+        from chaomata.machines.build import from_function
+
+        return from_function(step, start, symbols, output, transition_output, accepting, name)
+
+    @property
+    def n_states(self) -> int:
+        return len(self.states)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every state has a transition for every symbol."""
+        return bool((self.transitions >= 0).all())
+
+    @cached_property
+    def table(self) -> Table:
+        """The view that is the same for every kind of machine."""
+        if self.kind == "mealy":
+            return Table(self.transitions, self.emissions, self.start, -1)
+        machine = self.complete() if self.kind == "dfa" else self
+        label = np.where(machine.transitions < 0, np.int32(-1), machine.emissions[machine.transitions])
+        label.flags.writeable = False
+        return Table(machine.transitions, label, self.start, int(self.emissions[self.start]))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A SHA-256 digest of everything but the name."""
+        digest = hashlib.sha256(
+            json.dumps([self.kind, self.states, self.symbols, self.outputs, self.start]).encode()
+        )
+        digest.update(self.transitions.astype("<i4").tobytes() + self.emissions.astype("<i4").tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def _symbol_index(self) -> dict[str, int]:
+        return {symbol: index for index, symbol in enumerate(self.symbols)}
+
+    def encode(self, word: Iterable[object]) -> list[int]:
+        """The symbol indices of a word.
+
+        A string is split into characters if every symbol is one character, and otherwise at white space.
+        """
+        if isinstance(word, str):
+            if word in self._symbol_index:
+                word = [word]
+            elif " " not in self._symbol_index:
+                characters = all(len(symbol) == 1 for symbol in self.symbols)
+                word = "".join(word.split()) if characters else word.split()
+        try:
+            return [self._symbol_index[str(symbol)] for symbol in word]
+        except KeyError as error:
+            (unknown,) = error.args
+            raise SettingError(
+                f"{self.name} has no symbol {unknown!r}; its symbols are {checks.listing(self.symbols)}."
+            ) from None
+
+    def output(self, word: Iterable[object]) -> str:
+        """The label after the last symbol. A missing transition of a DFA rejects."""
+        next_state, labels, state, label = self.table
+        for position, symbol in enumerate(self.encode(word), start=1):
+            if next_state[state, symbol] < 0:
+                raise SettingError(
+                    f"The output of {self.name} is undefined: state {self.states[state]!r} has no "
+                    f"transition for {self.symbols[symbol]!r}, symbol {position} of the word."
+                )
+            state, label = next_state[state, symbol], labels[state, symbol]
+        if label < 0:
+            raise SettingError("A Mealy machine has no output for the empty word.")
+        return self.outputs[label]
+
+    def starting_at(self, state: str) -> Machine:
+        """The same machine with another start state."""
+        if (state := str(state)) not in self.states:
+            raise SettingError(
+                f"{self.name} has no state {state!r} to start in; its states are "
+                f"{checks.listing(self.states)}.{suggestion(state, self.states[:1000])}"
+            )
+        return replace(self, start=self.states.index(state))
+
+    def complete(self) -> Machine:
+        """The machine with missing transitions led to a new sink, which rejects or outputs `UNDEFINED`."""
+        if self.is_complete:
+            return self
+        sink, taken = "sink", set(self.states)
+        while sink in taken:
+            sink += "_"
+        sink_output = "reject" if self.kind == "dfa" else UNDEFINED
+        outputs = tuple(dict.fromkeys([*self.outputs, sink_output]))
+
+        def filled(array: NDArray[np.int32], value: int) -> NDArray[np.int32]:
+            return np.insert(np.where(array < 0, value, array), len(array), value, axis=0)
+
+        return replace(
+            self,
+            states=(*self.states, sink),
+            outputs=outputs,
+            transitions=filled(self.transitions, self.n_states),
+            emissions=filled(self.emissions, outputs.index(sink_output)),
+        )
+
+    def minimize(self, complete: bool = True) -> Machine:
+        """The smallest complete machine of this kind that behaves the same.
+
+        With `complete=False`, a partial machine gains no sink: what was undefined stays undefined.
+        """
+        from chaomata.machines.minimize import minimize
+
+        return minimize(self, complete)
+
+    def distinguishing_word(self, other: Machine) -> tuple[str, ...] | None:
+        """A shortest word on which the machines' outputs differ, or None. The empty word is `()`."""
+        from chaomata.machines.equivalence import distinguishing_word
+
+        return distinguishing_word(self, other)
+
+    def equivalent(self, other: Machine) -> bool:
+        """Whether the machines give the same output on every word."""
+        return self.distinguishing_word(other) is None
+
+    def profile(self, monoid_cap: int = limits.MONOID_ELEMENTS) -> Profile:
+        """The sizes and the algebraic properties that bear on how hard the machine is to learn."""
+        from chaomata.machines.profile import profile
+
+        return profile(self, monoid_cap)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the machine (.dot, .jff, .att, .csv) or its diagram (.svg, .png, .pdf), by the suffix."""
+        from chaomata.machines import diagram
+
+        if Path(path).suffix.lower() in diagram.SUFFIXES:
+            diagram.save_diagram(self, path, overwrite=overwrite)
+        else:
+            from chaomata.machines.formats import write_machine
+
+            write_machine(self, path, overwrite=overwrite)
+
+    def draw(self, ax: Axes | None = None) -> Axes:
+        """Draw the state diagram on Matplotlib axes, or on a new pyplot figure."""
+        from chaomata.machines.diagram import draw
+
+        return draw(self, ax)
+
+    def __repr__(self) -> str:
+        partial = "" if self.is_complete else "partial "
+        sizes = f"states={self.n_states}, symbols={len(self.symbols)}, outputs={len(self.outputs)}"
+        return f"<{partial}{KIND_NAMES[self.kind]} {self.name!r}: {sizes}>"
+
+    def _repr_svg_(self) -> str | None:
+        from chaomata.machines.diagram import diagram_svg
+
+        try:
+            return diagram_svg(self)
+        except LimitError:
+            return None  # Jupyter then shows the one-line summary.
+
+    def __reduce__(self) -> tuple[type[Machine], tuple[Any, ...]]:
+        # Through the constructor, so that a copy's arrays are read-only too and caches stay behind.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
