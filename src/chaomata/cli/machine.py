@@ -1,0 +1,128 @@
+"""`chaomata machine`: list, describe and convert state machines."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import chaomata as cm
+from chaomata import files, limits
+from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
+
+app = App(name="machine", help="List, describe and convert state machines.")
+
+Flag = Annotated[bool, Parameter(negative="")]
+PRINTED_STATES, PRINTED_SYMBOLS, PRINTED_WIDTH = 24, 10, 100
+
+
+@app.command(name="list")
+def list_catalog(*, json: JsonFlag = False) -> None:
+    """List the machines that have a name."""
+    from chaomata.machines.catalog import CATALOG
+
+    keys = ("name", "usage", "example", "description")
+    entries = [{key: getattr(family, key) for key in keys} for family in CATALOG.values()]
+    if json:
+        say_json(entries)
+        return
+    say_table([[entry[key] for key in keys[1:]] for entry in entries], ["Name", "Example", "Description"])
+    say("\nA group's symbols are two generators; with ',all' they are all its elements.")
+
+
+@app.command
+def show(
+    machine: str,
+    /,
+    *,
+    start: str | None = None,
+    diagram: Path | None = None,
+    monoid_cap: int = limits.MONOID_ELEMENTS,
+    overwrite: Flag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Describe a machine: its size, its minimal size, and what makes it hard to learn.
+
+    Parameters
+    ----------
+    machine
+        A catalog name, or a .dot, .jff, .att or .csv file.
+    start
+        The name of the start state.
+    diagram
+        Also draw the state diagram to this .svg, .png or .pdf file.
+    monoid_cap
+        Count the transition monoid up to this many elements.
+    overwrite
+        Replace the diagram's file if it exists.
+    """
+    from chaomata.machines.diagram import save_diagram
+
+    loaded = cm.load_machine(machine, start=start)
+    if diagram is not None:
+        save_diagram(loaded, diagram, overwrite=overwrite)
+        note(f"Wrote {diagram}")
+    profile = loaded.profile(monoid_cap)
+    if json:
+        names = {"symbol_names": loaded.symbols, "output_names": loaded.outputs}
+        say_json(asdict(profile) | names | {"start": loaded.states[loaded.start]})
+        return
+    say_table(profile.rows())
+    _say_transitions(loaded)
+
+
+@app.command
+def convert(
+    machine: str,
+    destination: Path,
+    /,
+    *,
+    start: str | None = None,
+    minimize: Flag = False,
+    overwrite: Flag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Write a machine in another format, or as a picture.
+
+    Parameters
+    ----------
+    machine
+        A catalog name, or a .dot, .jff, .att or .csv file.
+    destination
+        The file to write. Its suffix gives the format: .dot, .jff, .att, .csv, .svg, .png or .pdf.
+    start
+        The name of the start state.
+    minimize
+        Write the minimal machine. A partial machine stays partial.
+    overwrite
+        Replace the destination if it exists.
+    """
+    if not overwrite:
+        files.refuse_existing(destination)
+    loaded = cm.load_machine(machine, start=start)
+    if minimize:
+        loaded = loaded.minimize(complete=False)
+    loaded.save(destination, overwrite=overwrite)
+    if json:
+        say_json({"path": str(destination), "kind": loaded.kind, "states": loaded.n_states})
+    else:
+        note(f"Wrote {destination}")
+
+
+def _say_transitions(machine: "cm.Machine") -> None:
+    """Print the transition table if it fits a screen; → marks the start."""
+    if machine.n_states > PRINTED_STATES or len(machine.symbols) > PRINTED_SYMBOLS:
+        return
+    mealy = machine.kind == "mealy"
+    rows = [["State", *machine.symbols] + ["Output"] * (not mealy)]
+    for state, targets in enumerate(machine.transitions):
+        cells = [machine.states[target] if target >= 0 else "-" for target in targets]
+        if mealy:
+            emitted = zip(cells, machine.emissions[state], strict=True)
+            cells = [f"{cell} / {machine.outputs[label]}" if label >= 0 else cell for cell, label in emitted]
+        else:
+            cells.append(machine.outputs[machine.emissions[state]])
+        rows.append([("→ " if state == machine.start else "  ") + machine.states[state], *cells])
+    if sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) <= PRINTED_WIDTH:
+        say()
+        say_table(rows[1:], rows[0])
