@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from chaomata.errors import LimitError, SettingError
 from chaomata.machines import checks
@@ -30,6 +30,7 @@ def from_table(
     symbol_names = checks.names("symbols", range(table.shape[1]) if symbols is None else symbols)
     kind: Kind = "moore"
     labels: tuple[str, ...]
+    emissions: NDArray[np.int32]
     if accepting is not None:
         kind, labels, emissions = "dfa", DFA_OUTPUTS, np.zeros(len(table), np.int32)
         chosen = list(accepting)

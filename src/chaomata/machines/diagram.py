@@ -40,7 +40,8 @@ def check_drawable(machine: Machine) -> None:
     arrows = sum(len(np.unique(row[row >= 0])) for row in machine.transitions)
     if arrows > limits.DIAGRAM_ARROWS:
         raise LimitError(
-            f"{machine.name} needs {arrows:,} arrows; a diagram shows at most {limits.DIAGRAM_ARROWS}. {advice}"
+            f"{machine.name} needs {arrows:,} arrows; a diagram shows at most "
+            f"{limits.DIAGRAM_ARROWS}. {advice}"
         )
 
 

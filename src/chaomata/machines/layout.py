@@ -34,13 +34,13 @@ def lay_out(n_states: int, start: int, sizes: Mapping[Pair, complex], radius: fl
     def ink() -> Points:
         return np.concatenate([(centers[:, None] + radius * DIRECTIONS).ravel(), *curves.values()])
 
-    for state in range(n_states):
-        if (state, state) in sizes:
-            outward = centers[state] - centers.mean()
-            direction = _free_direction(centers[state], radius, ink(), outward + 1e-3j)
-            curves[state, state] = _loop(centers[state], direction, radius)
     direction = _free_direction(centers[start], radius, ink(), -1)
     start_arrow = centers[start] + direction * (radius + START_ARROW * ALONG[::-1])
+    for state in range(n_states):
+        if (state, state) in sizes:
+            outward = centers[state] - centers.mean() + 1j
+            direction = _free_direction(centers[state], radius, np.append(ink(), start_arrow), outward)
+            curves[state, state] = _loop(centers[state], direction, radius)
     labels = _place_labels(curves, sizes, np.concatenate([ink(), start_arrow, centers]), centers)
     return Layout(centers, start_arrow, curves, labels)
 
@@ -56,7 +56,11 @@ def _place_states(n_states: int, start: int, links: Sequence[Pair]) -> Points:
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     generator = np.random.default_rng(0)
     circle = -np.exp(-2j * np.pi * np.arange(n_states) / n_states)
-    starts = [circle, *(generator.normal(size=(11, n_states, 2)) @ [1, 1j])]
+    # Classical scaling lays a chain straight; the trace of a circle parts states that it would stack.
+    centering = np.eye(n_states) - 1 / n_states
+    variances, axes = np.linalg.eigh(-centering @ hops**2 @ centering / 2)
+    scaled = (axes * np.sqrt(abs(variances)))[:, -2:] @ [1j, 1] + 1e-3 * circle
+    starts = [scaled, circle, *(generator.normal(size=(10, n_states, 2)) @ [1, 1j])]
     edges = np.argwhere(np.triu(adjacent))
     points = min((_relax(first, hops) for first in starts), key=lambda points: _clutter(points, edges))
 
@@ -140,14 +144,19 @@ def _place_labels(
         )
         anchors = len(curve) // 2 + shifts
         normals = 1j * np.sign(curve[anchors + 1] - curve[anchors - 1]) * np.resize([1, -1], len(anchors))
-        clearance = abs(normals.real) * half.real + abs(normals.imag) * half.imag + 2
-        places = curve[anchors] + normals * clearance
+        # Beside a slanting arrow the label's corner is nearest to it; otherwise the middle of a side is.
+        corner = (
+            np.clip(3 * normals.real, -1, 1) * half.real + 1j * np.clip(3 * normals.imag, -1, 1) * half.imag
+        )
+        places = curve[anchors] + corner + normals
 
         outward = (normals / np.sign(places - centers.mean() + 1e-3j)).real
         cost = _overlap(places, half, ink, np.zeros_like(ink)) + abs(shifts) / 10 - 0.1 * outward
         cost += 60 * _overlap(
             places, half, np.array([*labels.values()]), np.array([sizes[p] / 2 for p in labels])
         )
+        if pair[::-1] in curves:  # Between two opposite arrows a label could belong to either.
+            cost[1::2] += 30
         labels[pair] = complex(places[cost.argmin()])
     return labels
 
