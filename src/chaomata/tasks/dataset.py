@@ -3,7 +3,7 @@
 import hashlib
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
@@ -110,6 +110,12 @@ class Dataset:
         return tuple(
             self.symbols[token] for token in self.tokens[self.offsets[index] : self.offsets[index + 1]]
         )
+
+    def spelled(self, symbols: Sequence[str], outputs: Sequence[str]) -> Iterator[tuple[list[str], str]]:
+        """Each word and its label, with symbols and outputs spelled as given, in their order."""
+        tokens = np.array(symbols, dtype=object)[self.tokens].tolist()
+        for (begin, end), label in zip(pairwise(self.offsets.tolist()), self.labels.tolist(), strict=True):
+            yield tokens[begin:end], outputs[label]
 
     def select(self, indices: ArrayLike) -> "Dataset":
         """The sequences at `indices` (or under a mask), with the same symbols and outputs."""

@@ -1,0 +1,147 @@
+"""CSV files of machines: one transition a row, or a table of states by symbols."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from itertools import product
+
+from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, restore, write_rows
+from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
+from chaomata.machines.formats.table_states import ROLE_OF_COLUMN, States
+from chaomata.machines.formats.writing import state_outputs
+from chaomata.machines.machine import Machine
+
+_UNDEFINED = ("", "-", "–", "—", "∅", "{}")
+
+
+def read(text: str, draft: Draft) -> None:
+    rows = list(read_rows(text, draft.path))
+    for position, (_, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
+        if {"state", "input", "next"} <= set(_roles(cells)):
+            return _read_transitions(rows[position], rows[position + 1 :], draft)
+    # Titles and notes fill one cell of their row.
+    for position, (_, cells) in enumerate(rows):
+        if len(cells) > 1:
+            return _read_grid(rows[position], rows[position + 1 :], draft, whole=text.endswith(("\n", "\r")))
+    draft.refuse("expected the columns state, input and next, or a table of states by symbols.")
+
+
+def write(machine: Machine) -> str:
+    """One row for each state and symbol, so that order and unused symbols survive."""
+    answer = {"dfa": "accepting", "moore": "state_output", "mealy": "output"}[machine.kind]
+    rows: list[list[str | None]] = [["state", "input", "next", answer, "start"]]
+    targets, emissions = machine.transitions.tolist(), machine.emissions.tolist()
+    outputs = [] if machine.kind == "mealy" else state_outputs(machine)
+    for (source, state), (column, symbol) in product(enumerate(machine.states), enumerate(machine.symbols)):
+        target = targets[source][column]
+        if machine.kind == "mealy":
+            output = machine.outputs[emissions[source][column]] if target >= 0 else None
+        else:
+            output = outputs[source] if machine.kind == "moore" else _yes(outputs[source] == "accept")
+        following = machine.states[target] if target >= 0 else None
+        rows.append([state, symbol, following, output, _yes(source == machine.start)])
+    return write_rows(rows, mark_empty=True)
+
+
+def _yes(flag: bool) -> str:
+    return "yes" if flag else "no"
+
+
+def _roles(header: Iterable[str]) -> list[str | None]:
+    return [ROLE_OF_COLUMN.get(column_name(cell)) for cell in header]
+
+
+def _padded(row: Row, header: list[str], draft: Draft) -> list[str]:
+    line, cells = row
+    if len(cells) > len(header):
+        draft.refuse(f"the row has {len(cells)} cells, but the header has {len(header)}.", line)
+    return cells + [""] * (len(header) - len(cells))
+
+
+def _read_transitions(head: Row, rows: list[Row], draft: Draft) -> None:
+    header_line, header = head
+    roles = _roles(header)
+    for title, role in zip(header, roles, strict=True):
+        if role in ("probabilistic machine", "pushdown automaton"):
+            draft.refuse(f"{role}: the table has the column {title!r}.", header_line)
+        if role and roles.count(role) > 1:
+            draft.refuse(f"more than one column gives the {role}, {title!r} among them.", header_line)
+    if None in roles and not {"output", "accepting", "state_output"} & set(roles):
+        for title in (title for title, role in zip(header, roles, strict=True) if title and not role):
+            draft.refuse(
+                f"if {title!r} holds outputs, name the column output; if not, remove it.", header_line
+            )
+    states = States(draft, marks="start" not in roles)
+    symbols: Counter[str] = Counter()
+    for row in rows:
+        if row[1] == header:
+            continue
+        line, record = row[0], dict(zip(roles, _padded(row, header, draft), strict=True))
+        source = states.describe(record["state"], line, record)
+        if record["input"]:
+            symbols[restore(record["input"])] += 1
+        elif record["next"]:
+            draft.refuse_empty_move(source, line)
+        if record["next"]:
+            target = states.describe(record["next"], line, {}, declares=False)
+            output = restore(record["output"]) if record.get("output") else None
+            draft.add_transition(source, restore(record["input"]), target, line, output)
+    for move in draft.transitions:
+        # A Greek letter that has a row for every state is a symbol like any other.
+        if move.symbol in EMPTY_MOVES and symbols[move.symbol] < len(states.declared):
+            draft.refuse_empty_move(move.source, move.line)
+    draft.symbols = list(symbols)
+    states.declare(mealy="output" in roles)
+
+
+def _read_grid(head: Row, rows: list[Row], draft: Draft, whole: bool) -> None:
+    header_line, header = head
+    # Blank columns to the left of the table are dropped.
+    margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
+    header, rows = header[margin:], [(line, cells[margin:]) for line, cells in rows]
+    roles = [None, *_roles(header[1:])]
+    facts = {
+        "output": "state_output",
+        "state_output": "state_output",
+        "accepting": "accepting",
+        "start": "start",
+    }
+    fact_columns = {index: facts[role] for index, role in enumerate(roles) if role in facts}
+    columns = {
+        index: restore(cell) for index, cell in enumerate(header) if index and index not in fact_columns
+    }
+    draft.symbols = list(columns.values())
+    if not rows or not columns:
+        draft.refuse("expected a header of symbols and then a row for each state.", header_line)
+    if not rows[0][1][0]:
+        draft.refuse("pushdown automaton or other model: the table has a second header row.", rows[0][0])
+    if not whole and len(rows[-1][1]) < min(len(cells) for _, cells in [(0, header), *rows[:-1]]):
+        draft.refuse("the last row is short and has no line end. Is the file cut short?", rows[-1][0])
+    if len(set(draft.symbols)) < len(columns) or "" in draft.symbols:
+        draft.refuse("each column needs a symbol of its own in the header.", header_line)
+
+    states = States(draft, marks=True)
+    body = []
+    for row in rows:
+        line, cells = row[0], _padded(row, header, draft)
+        record = {fact: cells[index] for index, fact in fact_columns.items()}
+        body.append((states.describe(cells[0], line, record, once=True), line, cells))
+    for (source, line, cells), (index, symbol) in product(body, columns.items()):
+        if cells[index] in _UNDEFINED and cells[index] not in states.declared:
+            continue
+        if symbol in (*EMPTY_MOVES, "&"):
+            draft.refuse_empty_move(source, line)
+        for target, output in _destinations(restore(cells[index]), states):
+            draft.add_transition(source, symbol, target, line, output)
+    draft.symbols = [symbol for symbol in draft.symbols if symbol not in (*EMPTY_MOVES, "&")]
+    states.declare(mealy=any(transition.output is not None for transition in draft.transitions))
+
+
+def _destinations(cell: str, states: States) -> list[tuple[str, str | None]]:
+    """(target, output) for a cell such as "q1", "q1/out" or "{q1, q2}"."""
+    if cell in states.declared:
+        return [(cell, None)]
+    target, slash, output = cell.partition("/")
+    if slash:
+        return [(target.strip(), output.strip())]
+    return [(part.strip(), None) for part in re.sub(r"^\{(.*)\}$", r"\1", cell).split(",")]

@@ -1,0 +1,44 @@
+"""What the writers share: a machine as lists of text, and a comment for what a diagram cannot say."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from chaomata.machines.formats.draft import Draft
+from chaomata.machines.machine import Kind, Machine
+
+
+def state_outputs(machine: Machine) -> list[str]:
+    """The output of each state of a DFA or Moore machine."""
+    return [machine.outputs[code] for code in machine.emissions.tolist()]
+
+
+def arcs(machine: Machine) -> Iterator[tuple[int, str, int, str]]:
+    """(source, symbol, target, the output after the step) for each defined transition."""
+    emissions = machine.emissions.tolist()
+    for source, targets in enumerate(machine.transitions.tolist()):
+        for column, target in enumerate(targets):
+            if target >= 0:
+                code = emissions[source][column] if machine.kind == "mealy" else emissions[target]
+                yield source, machine.symbols[column], target, machine.outputs[code]
+
+
+def declaration(machine: Machine) -> str:
+    """One line that gives the kind, and the symbols and outputs in order, unused ones included."""
+    content = json.dumps([machine.kind, machine.symbols, machine.outputs])
+    # AALpy takes any line with "label" or "->" for a state or an edge, and "--" ends an XML comment.
+    return "chaomata " + re.sub(r"l(?=abel)|-(?=[->])", lambda match: f"\\u{ord(match[0]):04x}", content)
+
+
+def read_declaration(text: str, draft: Draft) -> Kind | None:
+    """Take the symbols and outputs from a `declaration` comment, if there is one, and return its kind."""
+    found = re.search(r'^\s{0,40}(?://|<!--) chaomata (\["(?:dfa|moore|mealy)",.*)', text, re.MULTILINE)
+    if not found:
+        return None
+    try:
+        (kind, symbols, outputs), _ = json.JSONDecoder().raw_decode(found[1])
+        "".join([*symbols, *outputs]).encode()  # Fails unless all are valid text.
+    except (ValueError, TypeError, RecursionError):
+        draft.refuse("the chaomata comment is damaged. Delete it.", text.count("\n", 0, found.start(1)) + 1)
+    draft.symbols, draft.outputs = list(symbols), list(outputs)
+    return kind
