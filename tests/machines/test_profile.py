@@ -104,3 +104,12 @@ def test_the_greedy_word_resets(name, monkeypatch):
 def test_a_search_that_gives_up_says_so():
     profile = load_machine("cerny:1100").profile(monoid_cap=10)
     assert profile.resets is None and "too large to decide" in str(profile)
+
+
+@pytest.mark.parametrize("name", ["cerny:33", "random:35,2,0"])
+def test_sparse_and_dense_eigenvalues_agree(name, monkeypatch):
+    table = load_machine(name).transitions
+    monkeypatch.setattr(pairs, "DENSE_PAIRS", 10)
+    sparse = pairs.forgetting(table)
+    monkeypatch.setattr(pairs, "DENSE_PAIRS", 1000)
+    assert sparse.exact and sparse.rate == pytest.approx(pairs.forgetting(table).rate)

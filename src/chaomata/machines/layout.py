@@ -41,7 +41,7 @@ def lay_out(n_states: int, start: int, sizes: Mapping[Pair, complex], radius: fl
             outward = centers[state] - centers.mean() + 1j
             direction = _free_direction(centers[state], radius, np.append(ink(), start_arrow), outward)
             curves[state, state] = _loop(centers[state], direction, radius)
-    labels = _place_labels(curves, sizes, np.concatenate([ink(), start_arrow, centers]), centers)
+    labels = _place_labels(curves, sizes, np.append(ink(), start_arrow), centers, radius)
     return Layout(centers, start_arrow, curves, labels)
 
 
@@ -132,7 +132,7 @@ def _free_direction(center: complex, radius: float, ink: Points, preferred: comp
 
 
 def _place_labels(
-    curves: Mapping[Pair, Points], sizes: Mapping[Pair, complex], ink: Points, centers: Points
+    curves: Mapping[Pair, Points], sizes: Mapping[Pair, complex], ink: Points, centers: Points, radius: float
 ) -> dict[Pair, complex]:
     """Put each label beside its arrow, where it covers the least and is nearest to the middle."""
     labels: dict[Pair, complex] = {}
@@ -155,6 +155,7 @@ def _place_labels(
         cost += 60 * _overlap(
             places, half, np.array([*labels.values()]), np.array([sizes[p] / 2 for p in labels])
         )
+        cost += 60 * _overlap(places, half, centers, np.full_like(centers, 0.8 * radius * (1 + 1j)))
         if pair[::-1] in curves:  # Between two opposite arrows a label could belong to either.
             cost[1::2] += 30
         labels[pair] = complex(places[cost.argmin()])

@@ -4,6 +4,7 @@ The functions take a [states, symbols] table of next states. Up to `limits.PROFI
 work on the graph of all pairs of states; past it they sample, with a fixed seed and a bounded effort.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from chaomata import limits
 
 HORIZON = 50  # Symbols after which `still_differ` is measured: the paper's longest trial.
 DENSE_PAIRS = 500
+FACTORED_PAIRS = 5000
 SAMPLED_PAIRS = 4096
 SAMPLED_STEPS = 1000
 
@@ -94,16 +96,17 @@ def _spectral_radius(matrix: sparse.csr_array) -> float:
     matrix = steps.tocsr()[recurrent][:, recurrent]
     if len(recurrent) <= DENSE_PAIRS:
         return float(np.abs(np.linalg.eigvals(matrix.toarray())).max(initial=0))
-    restarts = int(np.clip(2e6 / len(recurrent), 10, 500))
-    (largest,) = linalg.eigs(
-        matrix,
-        1,
-        which="LR",
-        v0=np.ones(len(recurrent)),
-        maxiter=restarts,
-        tol=1e-10,
-        return_eigenvectors=False,
+    restarts = int(np.clip(1e6 / len(recurrent), 10, 200))
+    search = partial(
+        linalg.eigs, k=1, v0=np.ones(len(recurrent)), maxiter=restarts, return_eigenvectors=False
     )
+    try:
+        (largest,) = search(matrix, which="LR", tol=1e-10)
+    except linalg.ArpackNoConvergence:
+        # Slow forgetting crowds the eigenvalues near 1. Inverting there parts them, at the cost of an LU.
+        if len(recurrent) > FACTORED_PAIRS:
+            raise
+        (largest,) = search(matrix.tocsc(), sigma=1 + 1e-9)
     return float(largest.real)
 
 
@@ -113,13 +116,13 @@ def _sampled_forgetting(table: NDArray[np.int32]) -> Forgetting:
     n_states, n_symbols = table.shape
     first = generator.integers(n_states, size=SAMPLED_PAIRS)
     pairs = np.stack([first, (first + generator.integers(1, n_states, size=SAMPLED_PAIRS)) % n_states])
-    partial = bool((table < 0).any())
-    if partial:
+    has_gaps = bool((table < 0).any())
+    if has_gaps:
         pairs = pairs[:, [(table[pair] >= 0).all(axis=0).any() for pair in pairs.T]]
     kept = np.zeros(SAMPLED_STEPS)
     for step in range(SAMPLED_STEPS):
         moved = table[pairs, generator.integers(n_symbols, size=pairs.shape[1])]
-        for _ in range(16 * partial):  # Draw again where a symbol is undefined; what still fails waits.
+        for _ in range(16 * has_gaps):  # Draw again where a symbol is undefined; what still fails waits.
             (again,) = np.nonzero((moved < 0).any(axis=0))
             moved[:, again] = table[pairs[:, again], generator.integers(n_symbols, size=len(again))]
         pairs = np.where((moved < 0).any(axis=0), pairs, moved)
