@@ -63,12 +63,13 @@ def column_name(cell: str) -> str:
     return re.sub(r"[\W_]+", "", cell).casefold()
 
 
-def _regularity(sample: str, separator: str) -> int:
+def _regularity(sample: str, separator: str) -> tuple[bool, int]:
+    """Whether the separator divides all of the first rows, and how many of them share a width."""
     widths: Counter[int] = Counter()
     with suppress(FileError):  # A wrong separator can break the quoting; the rows before that still count.
         for _, cells in islice(_rows(sample, separator, ""), 2 * HEADER_SEARCH_ROWS):
             widths[len(cells)] += len(cells) > 1
-    return max(widths.values(), default=0)
+    return bool(widths) and 1 not in widths, max(widths.values(), default=0)
 
 
 def _rows(text: str, separator: str, source: object) -> Iterator[Row]:

@@ -119,6 +119,8 @@ BAD = [
     (("csv", "from,input,to,reply\n>p,a,p,x\n"), "'reply' holds outputs"),
     (("csv", "from,input,to,final\n>p,a,p,yes\np,b,p,no\n"), "line 3: .*contradicts line 2"),
     (("csv", 'from,input,to\n>p,"a,p\n'), "broken quoting"),
+    (("csv", "p,a,q\nq,a,p\np,b,p\n"), "line 1: the header is missing"),
+    (("csv", "from,input,to,final\n>p,a,q,no\nq,a,p"), "line 3: .*cut short"),
     (("xlsx", "anything"), "ends in one of"),
 ]
 

@@ -92,6 +92,11 @@ def test_echoes_and_empty_outputs_come_back(tmp_path, suffix):
         assert emitted(read_machine(tmp_path / f"{index}{suffix}")) == [list(outputs)]
 
 
+def test_separators_in_labels_do_not_outvote_the_header(tmp_path):
+    write_machine(random_machine("moore", ("|",), ("\t|\n",), ("\t",)), tmp_path / "m.csv")
+    assert read_machine(tmp_path / "m.csv").symbols == ("\t|\n",)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_aalpy_reads_our_dot(tmp_path, kind):
     symbols = ("a|b", "x:y", "<", "two words", "猫", "it's")

@@ -7,6 +7,7 @@ from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.label_text import escape, unescape
 from chaomata.tasks.dataset import VERDICTS, Dataset
+from chaomata.tasks.word_cells import compact
 
 # With tabs, only a later line of three fields tells the header from a word and a label that are numbers.
 _OPENING = re.compile(
@@ -40,8 +41,7 @@ def read(text: str, path: PathLike) -> tuple[list[Sequence[str]], list[str]]:
         if fields[0] in _UNLABELLED:
             raise FileError(f"{path}, line {number}: the word is unlabelled ({fields[0]}).")
         symbols.update(word)
-        # A string takes far less memory than a list, and says the same if each symbol is one character.
-        words.append(joined if len(joined := "".join(word)) == len(word) else word)
+        words.append(compact(word))
         labels.append(fields[0])
     if len(words) != count:
         raise FileError(f"{path}: the header promises {count:,} sequences, but there are {len(words):,}.")

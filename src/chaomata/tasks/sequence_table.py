@@ -1,10 +1,7 @@
 """Tables of words and labels: CSV, and MLRegTest's tab-separated text, which has no header."""
 
-import json
 import re
-from ast import literal_eval
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -12,14 +9,13 @@ from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, r
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.tasks.dataset import VERDICT_OF_LABEL, VERDICTS, Dataset
+from chaomata.tasks.word_cells import read_words, speller
 
 # In order of preference, for a table that has several.
 _WORD_COLUMNS = ["word", "sequence", "string", "symbols", "tokens", "seq", "trace", "text", "input"]
 _LABEL_COLUMNS = ["label", "class", "target", "output", "accepted", "accept", "result"]
 _STATE_COLUMNS = {"state", "from", "source", "src", "currentstate", "presentstate", "next", "nextstate"}
-_ITEM = re.compile(r"""-?\d+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
-_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*(?:{_ITEM.pattern}))*+\s*)?\]")
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+_BLANKS = {"-", "?", "na", "n/a", "#n/a", "nan", "null"}
 
 
 class _Layout(NamedTuple):
@@ -38,8 +34,7 @@ def recognises(text: str, path: PathLike) -> bool:
     # A machine with one symbol also has two columns, but it marks its start or heads a column "state".
     firsts = [cells[0] for _, cells in rows[layout.first_row :]]
     marked = sum(cell.startswith((">", "->", "→")) for cell in firsts) == 1
-    verdicts = rows[-1][1][-1].lower() in VERDICT_OF_LABEL
-    return verdicts or not (marked or column_name(firsts[0]) in _STATE_COLUMNS)
+    return _is_verdict(rows[-1][1][-1]) or not (marked or column_name(firsts[0]) in _STATE_COLUMNS)
 
 
 def read(text: str, path: PathLike) -> tuple[Sequence[Sequence[str]], list[str]]:
@@ -54,24 +49,18 @@ def read(text: str, path: PathLike) -> tuple[Sequence[Sequence[str]], list[str]]
     lines, words, labels = _columns(chain(opening[layout.first_row :], rest), layout, path)
     if not layout.header and _begins_with_header(words, labels):
         del lines[0], words[0], labels[0]
+    spaced = bool(layout.header) and column_name(layout.header[layout.word]) in ("symbols", "tokens")
     if labels:
         _check_labels(labels, lines, path, headless=not layout.header, whole=text.endswith(("\n", "\r")))
-    if "E+" in text and all(word.isdigit() or not word or _ROUNDED.fullmatch(word) for word in words):
-        for line, word in zip(lines, words, strict=True):
-            if _ROUNDED.fullmatch(word):
-                raise FileError(f"{path}, line {line}: a spreadsheet has rounded a word to {word}.")
-    named = column_name(layout.header[layout.word]) if layout.header else ""
-    return _split(words, path, spaced=named in ("symbols", "tokens")), labels
+        if words[-1].lower() in ("total", "sum") and labels.count(labels[-1]) == 1 and labels[-1].isdigit():
+            raise FileError(f"{path}, line {lines[-1]}: the last row seems to be a total. Remove it.")
+    return read_words(words, lines, path, spaced), labels
 
 
 def write_csv(dataset: Dataset) -> str:
-    """Symbols are separated by spaces, which also keeps a spreadsheet from reading 0011 as eleven."""
-    rows = dataset.spelled(dataset.symbols, dataset.outputs)
-    if all(re.fullmatch(r"[^\s\"',]+", symbol) for symbol in dataset.symbols):
-        cells = [(" ".join(word) or None, label) for word, label in rows]
-    else:
-        cells = [(json.dumps(word, ensure_ascii=False), label) for word, label in rows]
-    return write_rows([("symbols", "label"), *cells], mark_empty=True)
+    spell = speller(dataset.symbols)
+    rows = ((spell(word) or None, label) for word, label in dataset.spelled(dataset.symbols, dataset.outputs))
+    return write_rows(chain([("symbols", "label")], rows), mark_empty=True)
 
 
 def write_mlregtest(dataset: Dataset) -> str:
@@ -106,9 +95,7 @@ def _layout(rows: list[Row]) -> _Layout | None:
     wide = [position for position, (_, cells) in enumerate(rows) if len(cells) > 1]
     if not wide or len(rows[wide[0]][1]) > 2 or sum(len(rows[i][1]) == 2 for i in wide) * 2 <= len(wide):
         return None
-    verdicts = [
-        all(rows[i][1][side].lower() in VERDICT_OF_LABEL for i in wide[1:] or wide) for side in (0, 1)
-    ]
+    verdicts = [all(_is_verdict(rows[i][1][side]) for i in wide[1:] or wide) for side in (0, 1)]
     first = next(index for index, (_, cells) in enumerate(rows) if len(cells) > 1 or _is_verdict(cells[0]))
     return _Layout(first, 1, 0) if verdicts == [True, False] else _Layout(first)
 
@@ -148,6 +135,15 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, headless:
     distinct, last = set(labels), labels[-1]
     if not whole and labels.count(last) == 1 and any(other.startswith(last) for other in distinct - {last}):
         raise FileError(f"{path}, line {lines[-1]}: the label {last!r} is incomplete. Is the file cut short?")
+    blanks = {label for label in distinct if label.lower() in _BLANKS}
+    others = distinct - blanks
+    if blanks and len(others) > 1 and all(_is_verdict(label) or label.isdigit() for label in others):
+        index = min(map(labels.index, blanks))
+        raise FileError(f"{path}, line {lines[index]}: the row has no label, only {labels[index]!r}.")
+    for label in sorted(others):
+        if f"{label}.0" in others:
+            line = lines[labels.index(f"{label}.0")]
+            raise FileError(f"{path}, line {line}: the label {label} is also spelled {label}.0. Use one.")
     if not headless:
         return
     advice = "If it is a label, add the header word, label."
@@ -157,22 +153,3 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, headless:
                 raise FileError(f"{path}, line {line}: {label!r} is neither TRUE nor FALSE. {advice}")
     elif labels.count(labels[0]) == 1 and len(labels) > 2 * len(distinct):
         raise FileError(f"{path}, line {lines[0]}: {labels[0]!r} may be a label or a column's name. {advice}")
-
-
-def _split(words: list[str], path: PathLike, spaced: bool) -> Sequence[Sequence[str]]:
-    """Each cell as symbols: a list in brackets, names between spaces or commas, or else characters."""
-    whole = "".join(words)
-    if re.search("[\"',]", whole) and all(map(_LIST.fullmatch, words)):
-        item = cache(lambda text: str(literal_eval(text)))
-        try:
-            return [list(map(item, _ITEM.findall(word))) for word in words]
-        except (ValueError, SyntaxError) as error:
-            raise FileError(f"{path}: a list of symbols has an invalid item ({error}).") from error
-    if "," in whole and all(all(map(str.strip, word.split(","))) for word in words if word):
-        return [[symbol.strip() for symbol in word.split(",")] if word else [] for word in words]
-    if not spaced and not re.search(r"\s", whole):
-        return words
-    # A string takes far less memory than a list, and says the same if each symbol is one character.
-    return [
-        joined if len(joined := "".join(parts)) == len(parts) else parts for parts in map(str.split, words)
-    ]

@@ -11,19 +11,23 @@ from chaomata.machines.formats.table_states import ROLE_OF_COLUMN, States
 from chaomata.machines.formats.writing import state_outputs
 from chaomata.machines.machine import Machine
 
+_EXPECTED = "expected the columns state, input and next, or a table of states by symbols."
 _UNDEFINED = ("", "-", "–", "—", "∅", "{}")
 
 
 def read(text: str, draft: Draft) -> None:
     rows = list(read_rows(text, draft.path))
-    for position, (_, cells) in enumerate(rows[:HEADER_SEARCH_ROWS]):
-        if {"state", "input", "next"} <= set(_roles(cells)):
-            return _read_transitions(rows[position], rows[position + 1 :], draft)
+    opening = list(enumerate(cells for _, cells in rows[:HEADER_SEARCH_ROWS]))
+    named = [index for index, cells in opening if {"state", "input", "next"} <= set(_roles(cells))]
     # Titles and notes fill one cell of their row.
-    for position, (_, cells) in enumerate(rows):
-        if len(cells) > 1:
-            return _read_grid(rows[position], rows[position + 1 :], draft, whole=text.endswith(("\n", "\r")))
-    draft.refuse("expected the columns state, input and next, or a table of states by symbols.")
+    headers = named or [index for index, cells in opening if len(cells) > 1]
+    if not headers:
+        draft.refuse(_EXPECTED)
+    head, *body = rows[headers[0] :]
+    widths = [len(cells) for _, cells in (head, *body)]
+    if body and not text.endswith(("\n", "\r", ",", ";", "\t")) and widths[-1] < min(widths[:-1]):
+        draft.refuse("the last row is short and has no line end. Is the file cut short?", body[-1][0])
+    (_read_transitions if named else _read_grid)(head, body, draft)
 
 
 def write(machine: Machine) -> str:
@@ -94,7 +98,7 @@ def _read_transitions(head: Row, rows: list[Row], draft: Draft) -> None:
     states.declare(mealy="output" in roles)
 
 
-def _read_grid(head: Row, rows: list[Row], draft: Draft, whole: bool) -> None:
+def _read_grid(head: Row, rows: list[Row], draft: Draft) -> None:
     header_line, header = head
     # Blank columns to the left of the table are dropped.
     margin = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
@@ -115,8 +119,8 @@ def _read_grid(head: Row, rows: list[Row], draft: Draft, whole: bool) -> None:
         draft.refuse("expected a header of symbols and then a row for each state.", header_line)
     if not rows[0][1][0]:
         draft.refuse("pushdown automaton or other model: the table has a second header row.", rows[0][0])
-    if not whole and len(rows[-1][1]) < min(len(cells) for _, cells in [(0, header), *rows[:-1]]):
-        draft.refuse("the last row is short and has no line end. Is the file cut short?", rows[-1][0])
+    if any(cells[0] == header[0].lstrip("->→*@") for _, cells in rows):
+        draft.refuse(f"the header is missing or repeated: {_EXPECTED}", header_line)
     if len(set(draft.symbols)) < len(columns) or "" in draft.symbols:
         draft.refuse("each column needs a symbol of its own in the header.", header_line)
 
