@@ -3,5 +3,15 @@ from .errors import ChaomataError as ChaomataError
 __version__: str
 from .machines.load import load_machine as load_machine
 from .machines.machine import Machine as Machine
+from .networks.network import Network as Network
+from .networks.pytorch import from_torch as from_torch
+from .networks.storage import load_network as load_network
 from .tasks.dataset import Dataset as Dataset
 from .tasks.dataset_files import load_dataset as load_dataset
+from .tasks.load import sample as sample
+from .training.evaluate import Evaluation as Evaluation
+from .training.evaluate import evaluate as evaluate
+from .training.recipes import RECIPES as RECIPES
+from .training.run import Run as Run
+from .training.settings import Settings as Settings
+from .training.train import train as train

@@ -37,6 +37,13 @@ def refuse_existing(path: PathLike) -> None:
         raise FileError(f"{path} already exists. Choose another name, or remove it first.")
 
 
+def require_writable(path: PathLike) -> None:
+    """Raise if `path` could not be created. Call it before long work whose result goes there."""
+    folder = next(parent for parent in Path(path).absolute().parents if os.path.lexists(parent))
+    if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+        raise FileError(f"Cannot write {path}: {folder} is not a folder that you can write in.")
+
+
 @contextmanager
 def writing(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and rename it into place if the block succeeds.

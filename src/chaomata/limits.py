@@ -13,3 +13,7 @@ DIAGRAM_ARROWS = 400
 PROFILE_PAIR_TRANSITIONS = 1_000_000  # pairs of states × symbols
 MONOID_ELEMENTS = 100_000
 DOT_IMPLIED_EDGES = 1_000_000
+WALK_TABLE_ITEMS = 100_000_000  # transitions × steps, until the set of reachable states repeats
+SAMPLED_SYMBOLS = 200_000_000  # in one data set that a machine writes
+HISTORY_POINTS = 1_000_000  # trials / record_every
+BATCH_SIZE = 1_000_000

@@ -15,6 +15,10 @@ app = App(
     version=__version__,
     result_action="return_value",
 )
+app.command(
+    "chaomata.cli.train:train", name="train", help="Train one network on a machine or on labelled sequences."
+)
+app.command("chaomata.cli.train:evaluate", name="evaluate", help="Measure a saved network's accuracy.")
 app.command("chaomata.cli.machine:app", name="machine", help="List, describe and convert state machines.")
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
@@ -107,6 +107,53 @@ def convert(
         say_json({"path": str(destination), "kind": loaded.kind, "states": loaded.n_states})
     else:
         note(f"Wrote {destination}")
+
+
+@app.command
+def sample(
+    machine: str,
+    destination: Path,
+    /,
+    *,
+    count: int = 1000,
+    min_length: int = 1,
+    max_length: int = 40,
+    sampling: Literal["balanced", "uniform"] = "balanced",
+    seed: int = 0,
+    start: str | None = None,
+    overwrite: Flag = False,
+) -> None:
+    """Write a data set of a machine's words and their labels.
+
+    Parameters
+    ----------
+    machine
+        A catalog name, or a .dot, .jff, .att or .csv file.
+    destination
+        The file to write. Its suffix gives the format.
+    count
+        The number of words.
+    min_length
+        The shortest length.
+    max_length
+        The longest length.
+    sampling
+        Make the labels, or the symbols, equally likely.
+    seed
+        Decides the words.
+    start
+        The name of the start state.
+    overwrite
+        Replace the destination if it exists.
+    """
+    if not overwrite:
+        files.refuse_existing(destination)
+    loaded = cm.load_machine(machine, start=start)
+    words = cm.sample(
+        loaded, count, min_length=min_length, max_length=max_length, seed=seed, sampling=sampling
+    )
+    words.save(destination, overwrite=overwrite)
+    note(f"Wrote {destination}")
 
 
 def _say_transitions(machine: "cm.Machine") -> None:

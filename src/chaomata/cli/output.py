@@ -23,10 +23,14 @@ def note(text: object) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def json_text(result: Any) -> str:
+    """Strict JSON, in which NaN and infinities are null."""
+    loose = json.dumps(result, default=lambda array: array.tolist())
+    return json.dumps(json.loads(loose, parse_constant=lambda _: None), indent=2)
+
+
 def say_json(result: Any) -> None:
-    """Print strict JSON, in which NaN and infinities are null."""
-    strict = json.loads(json.dumps(result, default=lambda array: array.tolist()), parse_constant=lambda _: None)
-    print(json.dumps(strict, indent=2))
+    print(json_text(result))
 
 
 def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:

@@ -17,6 +17,7 @@ from chaomata import limits
 from chaomata.errors import LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines import checks
+from chaomata.machines.words import encode
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -179,23 +180,8 @@ class Machine:
         return {symbol: index for index, symbol in enumerate(self.symbols)}
 
     def encode(self, word: Iterable[object]) -> list[int]:
-        """The symbol indices of a word.
-
-        A string is split into characters if every symbol is one character, and otherwise at white space.
-        """
-        if isinstance(word, str):
-            if word in self._symbol_index:
-                word = [word]
-            elif " " not in self._symbol_index:
-                characters = all(len(symbol) == 1 for symbol in self.symbols)
-                word = "".join(word.split()) if characters else word.split()
-        try:
-            return [self._symbol_index[str(symbol)] for symbol in word]
-        except KeyError as error:
-            (unknown,) = error.args
-            raise SettingError(
-                f"{self.name} has no symbol {unknown!r}; its symbols are {checks.listing(self.symbols)}."
-            ) from None
+        """The symbol indices of a word; see `words.encode`."""
+        return encode(word, self._symbol_index, self.name)
 
     def output(self, word: Iterable[object]) -> str:
         """The label after the last symbol. A missing transition of a DFA rejects."""

@@ -1,0 +1,130 @@
+"""`chaomata train` and `chaomata evaluate`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Literal
+
+import chaomata as cm
+from chaomata import files
+from chaomata.cli.options import (
+    CellOption,
+    NetworkArgument,
+    StartOption,
+    open_network,
+    whole_numbers,
+    with_settings,
+)
+from chaomata.cli.output import JsonFlag, json_text, note, say, say_json, say_table
+from chaomata.training.recipes import DEFAULT_RECIPE
+
+RESULT_FILES = ("network.safetensors", "run.json", "history.csv")
+
+
+@with_settings()
+def train(
+    task: str,
+    /,
+    *,
+    recipe: str = DEFAULT_RECIPE,
+    out: Path | None = None,
+    test: Path | None = None,
+    network: Path | None = None,
+    start: StartOption = None,
+    json: JsonFlag = False,
+    **settings: Any,
+) -> None:
+    """Train one network on a machine or on labelled sequences.
+
+    Parameters
+    ----------
+    task
+        A catalog name, a machine's file, or a file of labelled sequences.
+    recipe
+        The settings to start from: robust or paper.
+    out
+        A folder for network.safetensors, run.json and history.csv. Without it, nothing is saved.
+    test
+        Labelled sequences to score on.
+    network
+        A saved network to train further.
+    """
+    from chaomata.tasks.load import load_task
+
+    paths = [] if out is None else [out / name for name in RESULT_FILES]
+    for path in paths:
+        files.refuse_existing(path)
+        files.require_writable(path)
+    loaded = load_task(task, start)
+    given = None if network is None else open_network(network, loaded, settings.get("cell"))
+    run = cm.train(loaded, recipe, network=given, test=test, **settings)
+    if json:
+        say_json(run.summary())
+    else:
+        say(run)
+    if paths:
+        run.network.save(paths[0])
+        files.write(paths[1], json_text(run.summary()) + "\n")
+        rows = [run.curve._fields, *zip(*run.curve, strict=True)]
+        files.write(paths[2], "".join(",".join(map(str, row)) + "\n" for row in rows))
+        note(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+    elif not json:
+        note("Add --out FOLDER to keep the network.")
+
+
+def evaluate(
+    network: NetworkArgument,
+    task: str,
+    /,
+    *,
+    lengths: str | None = None,
+    count: int = 1000,
+    sampling: Literal["balanced", "uniform"] = "balanced",
+    seed: int = 0,
+    start: StartOption = None,
+    cell: CellOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Measure a saved network's accuracy, beside that of the best constant answer.
+
+    Parameters
+    ----------
+    task
+        A catalog name, a machine's file, or a file of labelled sequences.
+    lengths
+        Word lengths with commas between. By default 10,100,1000 for a machine, and all of a data set.
+    count
+        Words drawn from a machine at each length.
+    sampling
+        Make the labels, or the symbols, equally likely.
+    seed
+        Decides the words.
+    """
+    from chaomata.tasks.load import load_task
+
+    loaded = load_task(task, start)
+    opened = open_network(network, loaded, cell)
+    usual: list[Any] = [None] if isinstance(loaded, cm.Dataset) else [10, 100, 1000]
+    results = {
+        length: cm.evaluate(opened, loaded, length, count=count, seed=seed, sampling=sampling)
+        for length in (usual if lengths is None else whole_numbers("lengths", lengths))
+    }
+    if json:
+        say_json(
+            [
+                {"length": length, "hardened": opened.hardened} | asdict(found)
+                for length, found in results.items()
+            ]
+        )
+        return
+    rows = [
+        [
+            "all" if length is None else f"{length:,}",
+            f"{found.accuracy:.1%}",
+            f"{found.baseline:.1%}",
+            f"{found.count:,}",
+        ]
+        for length, found in results.items()
+    ]
+    say_table(rows, ["Length", "Accuracy", "Best constant", "Words"])
+    if opened.hardened:
+        say("The network is hardened: it was fitted to a machine's states, not learned from examples alone.")

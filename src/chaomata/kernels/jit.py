@@ -1,0 +1,78 @@
+"""Numba's options and its disk cache, in one place."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import config, event
+from numba.core.compiler_lock import global_compiler_lock
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {
+    "error_model": "numpy",
+    # Without "nnan" and "ninf", so that divergence is still seen.
+    "fastmath": {"contract", "reassoc", "nsz"},
+    # No reference counting, and so no allocation: callers own every array.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+
+@cache
+def cache_folder(package: Path) -> Path:
+    """A folder named for the kernels' source, since Numba misses edits to a callee in another file."""
+    digest = hashlib.sha256()
+    for source in sorted({*Path(__file__).parent.glob("*.py"), *package.glob("*.py")}):
+        digest.update(source.read_bytes())
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("chaomata")
+    return Path(root) / digest.hexdigest()[:16]
+
+
+class _Announcer(event.Listener):
+    """Says why nothing seems to happen while an entry point that is not in the cache compiles."""
+
+    def __init__(self) -> None:
+        self.unannounced: set[Any] = set()
+
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"] in self.unannounced:
+            self.unannounced.clear()
+            logging.getLogger("chaomata").warning(
+                "Compiling for this machine, which takes some seconds once."
+            )
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+_announcer = _Announcer()
+event.register("numba:compile", _announcer)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only other compiled functions call."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def entry(function: Function) -> Function:
+    """Compile a function for Python to call. It releases the interpreter lock and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with global_compiler_lock:
+        usual, config.CACHE_DIR = (
+            config.CACHE_DIR,
+            str(cache_folder(Path(function.__code__.co_filename).parent)),
+        )
+        # With no writable folder Numba raises, and each process compiles for itself.
+        with suppress(RuntimeError):
+            dispatcher.enable_caching()
+        config.CACHE_DIR = usual
+    _announcer.unannounced.add(dispatcher)
+    return dispatcher

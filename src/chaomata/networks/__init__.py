@@ -1,0 +1,1 @@
+"""Networks: their weights, their initialisers and their files."""

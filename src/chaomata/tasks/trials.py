@@ -1,0 +1,126 @@
+"""Trials from a machine or a data set, as the compiled loop and the evaluations take them."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.errors import LimitError, SettingError
+from chaomata.kernels.sampling import FORWARD, LISTED, Integers, Source, draw
+from chaomata.machines.machine import Machine
+from chaomata.seeds import generator, stream_key
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.walks import Walks, walks
+from chaomata.validation import choice, whole_number
+
+Task = Machine | Dataset
+Sampling = Literal["balanced", "uniform"]
+
+BLOCK_SYMBOLS = 2**21  # held in memory at once by `word_blocks`
+
+
+class Words(NamedTuple):
+    symbols: Integers
+    """[step, word]; −1 pads the front of a shorter word."""
+    labels: Integers
+    """[step, word], the right output after each step. A data set has the last row only."""
+
+
+def trial_source(task: Task, sampling: Sampling, length: int) -> Walks:
+    """The source of a machine's words up to `length`, or of all of a data set's."""
+    if isinstance(task, Dataset):
+        labels, offsets, tokens = (
+            np.require(array, requirements="W") for array in (task.labels, task.offsets, task.tokens)
+        )
+        return Walks(
+            Source(LISTED, len(task.symbols), labels, offsets=offsets, tokens=tokens),
+            max(1, int(task.lengths.max())),
+        )
+    table = task.table
+    if choice("sampling", sampling, ("balanced", "uniform")) == "balanced" or table.next_state.min() < 0:
+        return walks(task, sampling == "balanced", length)
+    return Walks(
+        Source(FORWARD, len(task.symbols), table.label.flatten(), table.start, table.next_state.flatten()),
+        length,
+    )
+
+
+def _draw(source: Source, key: np.uint64, first: int, count: int, length: int) -> Words:
+    words = Words(np.empty((length, count), np.int32), np.empty((length, count), np.int32))
+    draw(source, key, first, *words)
+    return words
+
+
+def _checked_source(machine: Machine, sampling: Sampling, length: int) -> Source:
+    source, longest = trial_source(machine, sampling, whole_number("length", length, 1, limits.LENGTH))
+    if longest < length:
+        raise SettingError(
+            f"length is {length}, but the longest word that {machine.name} defines has {longest} symbols."
+        )
+    return source
+
+
+def draw_words(
+    machine: Machine,
+    count: int,
+    length: int,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
+    purpose: str = "test",
+) -> Words:
+    """`count` words of one length. Streams of different `purpose` or length are independent."""
+    source = _checked_source(machine, sampling, length)
+    return _draw(source, stream_key(seed, f"{purpose}/{length}"), 0, whole_number("count", count, 1), length)
+
+
+def word_blocks(
+    machine: Machine,
+    count: int,
+    length: int,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
+    purpose: str = "test",
+) -> Iterator[Words]:
+    """The words of `draw_words`, a few at a time, so that memory does not grow with their number."""
+    source = _checked_source(machine, sampling, length)
+    key, block = stream_key(seed, f"{purpose}/{length}"), 16 * max(1, BLOCK_SYMBOLS // (16 * length))
+    for first in range(0, whole_number("count", count, 1), block):
+        yield _draw(source, key, first, min(block, count - first), length)
+
+
+def dataset_blocks(dataset: Dataset) -> Iterator[tuple[Integers, Words]]:
+    """(indices, words) for all of a data set, with words of like length together."""
+    order = np.argsort(dataset.lengths, kind="stable").astype(np.int32)[::-1]
+    first = 0
+    while first < len(order):
+        length = int(dataset.offsets[order[first] + 1] - dataset.offsets[order[first]])
+        chosen = order[first : first + max(1, min(256, BLOCK_SYMBOLS // max(length, 1)))]
+        places = dataset.offsets[chosen + 1] + np.arange(-length, 0)[:, None]
+        inside = places >= dataset.offsets[chosen]
+        symbols = np.full(places.shape, -1, np.int32)
+        symbols[inside] = dataset.tokens[places[inside]]
+        yield chosen, Words(symbols, dataset.labels[chosen][None])
+        first += len(chosen)
+
+
+def sample_dataset(
+    machine: Machine, count: int, min_length: int, max_length: int, seed: int, sampling: Sampling
+) -> Dataset:
+    """`count` labelled words whose lengths are uniform from `min_length` to `max_length`."""
+    whole_number("min_length", min_length, 0 if machine.table.start_label >= 0 else 1)
+    source = _checked_source(machine, sampling, whole_number("max_length", max_length, max(min_length, 1)))
+    if whole_number("count", count, 1) * (min_length + max_length + 2) // 2 > limits.SAMPLED_SYMBOLS:
+        raise LimitError(
+            f"count and max_length ask for more than the limit of {limits.SAMPLED_SYMBOLS:,} symbols."
+        )
+    lengths = generator(seed, "sample lengths").integers(min_length, max_length + 1, count)
+    offsets = np.concatenate([[0], np.cumsum(lengths)])
+    tokens, labels = np.empty(offsets[-1], np.int32), np.full(count, machine.table.start_label, np.int32)
+    order = np.argsort(lengths, kind="stable")
+    for chosen in np.split(order, np.flatnonzero(np.diff(lengths[order])) + 1):
+        if length := int(lengths[chosen[0]]):
+            words = _draw(source, stream_key(seed, f"sample/{length}"), 0, len(chosen), length)
+            tokens[offsets[chosen] + np.arange(length)[:, None]] = words.symbols
+            labels[chosen] = words.labels[-1]
+    return Dataset(machine.symbols, machine.outputs, tokens, offsets, labels, machine.name)

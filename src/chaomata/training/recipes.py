@@ -1,0 +1,70 @@
+"""Named, frozen sets of settings."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any
+
+from chaomata.errors import SettingError, suggestion
+from chaomata.training.settings import SETTINGS, Settings
+from chaomata.validation import choice
+
+DEFAULT_RECIPE = "robust"
+
+_ONE_RATE: dict[str, Any] = dict.fromkeys(name for name in SETTINGS if name.endswith("_learning_rate"))
+
+RECIPES: Mapping[str, Settings] = MappingProxyType(
+    {
+        "paper": Settings(),
+        "robust": Settings(
+            hidden_size=None,
+            hidden_bias=True,
+            input_range=1.0,
+            readout_range=0.1,
+            feedback_scale=0.8,
+            trials=1_280_000,
+            batch_size=32,
+            sampling="balanced",
+            lengths=(2, 3, 4, 6, 8, 12, 16, 24, 40),
+            curriculum="accuracy",
+            mix_lengths=True,
+            pass_trials=512,
+            pass_accuracy=0.95,
+            patience=100_000,
+            hidden_noise=0.1,
+            supervision="every",
+            loss="cross_entropy",
+            optimizer="adamw",
+            learning_rate=0.003,
+            **_ONE_RATE,
+            clip=1.0,
+            correct="largest",
+            test_length=1000,
+            score_needs_last_length=False,
+            check_trials=512,
+            stop_when_solved=True,
+            record_every=512,
+        ),
+    }
+)
+
+
+def resolve(recipe: str | Settings = DEFAULT_RECIPE, **overrides: Any) -> Settings:
+    """The recipe's settings with the overrides applied and checked."""
+    base = recipe if isinstance(recipe, Settings) else RECIPES[choice("recipe", recipe, list(RECIPES))]
+    for name in overrides:
+        if name not in SETTINGS:
+            raise SettingError(f"There is no setting {name!r}.{suggestion(name, SETTINGS)}")
+    implied = dict(_ONE_RATE) if "learning_rate" in overrides else {}
+    if overrides.get("feedback_matrix") is not None:
+        implied |= {"feedback_init": "matrix", "feedback_scale": 1.0, "hidden_size": None}
+    if overrides.get("target_lyapunov") is not None and "feedback_scale" in overrides:
+        raise SettingError("target_lyapunov decides feedback_scale, so give only one of them.")
+    if overrides.get("loss") == "cross_entropy":
+        implied["correct"] = "largest"  # The sign of a logit means nothing.
+    return replace(base, **implied | overrides) if overrides else base
+
+
+def automatic_width(transitions: int) -> int:
+    """The hidden size for a task with this many transitions, when `hidden_size` is unset."""
+    return 64 if transitions <= 32 else 128 if transitions <= 200 else 256

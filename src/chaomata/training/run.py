@@ -1,0 +1,133 @@
+"""The result of training."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata.networks.network import Network
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task
+from chaomata.training.evaluate import Evaluation, evaluate
+from chaomata.training.settings import Settings
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Status = Literal["solved", "unsolved", "diverged"]
+
+
+class Curve(NamedTuple):
+    """The learning curve: means over the `record_every` trials that end at each `trial`."""
+
+    trial: NDArray[np.int64]
+    accuracy: NDArray[np.float64]
+    loss: NDArray[np.float64]
+    length: NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    task: Task
+    """The machine, or the held-out part of a data set."""
+    settings: Settings
+    """As used, with whatever was automatic filled in."""
+    initial_network: Network
+    network: Network
+    status: Status
+    score: float
+    """The test accuracy; 0 if the run diverged or, by the paper's rule, never reached the last length."""
+    test: Evaluation
+    test_length: int | None
+    """None for a data set."""
+    trials: int
+    trials_to_solve: int | None
+    reached: dict[int, int | None]
+    """For each length of the curriculum, the trial at which it began."""
+    curve: Curve
+
+    @property
+    def solved(self) -> bool:
+        return self.status == "solved"
+
+    @property
+    def baseline(self) -> float:
+        """The score of the best constant answer."""
+        return self.test.baseline
+
+    @property
+    def trials_to_last_length(self) -> int | None:
+        return self.reached[max(self.reached)]
+
+    @cached_property
+    def history(self) -> xr.Dataset:
+        """The learning curve: `accuracy`, `loss` and the curriculum's `length` along `trial`."""
+        import xarray as xr
+
+        columns = self.curve._asdict()
+        trial = columns.pop("trial")
+        return xr.Dataset({name: ("trial", values) for name, values in columns.items()}, {"trial": trial})
+
+    def evaluate(self, length: int | None = None, count: int | None = None) -> Evaluation:
+        """The accuracy and the constant baseline on fresh words, drawn and judged as the run's settings say."""
+        settings = self.settings
+        return evaluate(
+            self.network,
+            self.task,
+            self.test_length if length is None else length,
+            count=settings.test_trials if count is None else count,
+            seed=settings.seed,
+            sampling=settings.sampling,
+            correct=settings.correct,
+        )
+
+    def accuracy(self, length: int | None = None, count: int | None = None) -> float:
+        """The accuracy on `count` fresh words of `length`."""
+        return self.evaluate(length, count).accuracy
+
+    def summary(self) -> dict[str, Any]:
+        """The outcome and the settings, as plain values."""
+        return {
+            "task": self.task.name,
+            "status": self.status,
+            "score": self.score,
+            "accuracy": self.test.accuracy,
+            "baseline": self.baseline,
+            "test_length": self.test_length,
+            "trials": self.trials,
+            "trials_to_solve": self.trials_to_solve,
+            "reached": self.reached,
+            "hardened": self.network.hardened,
+            "settings": asdict(self.settings),
+        }
+
+    def __str__(self) -> str:
+        length = max(length for length, trial in self.reached.items() if trial is not None)
+        data = isinstance(self.task, Dataset)
+        outcome = {
+            "solved": f"Solved {self.task.name} after {self.trials_to_solve or 0:,} trials",
+            "unsolved": f"Did not solve {self.task.name} in {self.trials:,} trials"
+            + ("" if data else f"; got to length {length} of {max(self.reached)}"),
+            "diverged": f"Diverged on {self.task.name} after {self.trials:,} trials; try a lower learning_rate or a clip",
+        }[self.status]
+        lines = [
+            f"{outcome} ({'hardened ' * self.network.hardened}{self.network.cell}, {self.network.hidden_size} units).",
+            f"Accuracy {'on held-out data' if data else f'at length {self.test_length:,}'}: {self.test}.",
+        ]
+        if self.score != self.test.accuracy:
+            lines.append(
+                "Score: 0, since it "
+                + ("diverged." if self.status == "diverged" else "never reached the last length.")
+            )
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"<Run on {self.task.name!r}: {self.status}, score={self.score:.3f}, trials={self.trials:,}>"
+
+    def _repr_html_(self) -> str:
+        return "<br>".join(map(html.escape, str(self).split("\n")))

@@ -1,0 +1,50 @@
+"""Train one network."""
+
+from typing import Any
+
+from chaomata.errors import SettingError
+from chaomata.files import PathLike
+from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
+from chaomata.progress import progress_bar
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.load import TaskLike, load_task
+from chaomata.training.recipes import DEFAULT_RECIPE, resolve
+from chaomata.training.run import Run
+from chaomata.training.settings import Settings
+from chaomata.training.trainer import Trainer
+
+
+def train(
+    task: TaskLike,
+    recipe: str | Settings = DEFAULT_RECIPE,
+    *,
+    network: Network | PathLike | None = None,
+    test: TaskLike | None = None,
+    progress: bool | None = None,
+    **settings: Any,
+) -> Run:
+    """Train a network on a machine or on labelled sequences.
+
+    `task` is a `Machine`, a `Dataset`, a catalog name, a file, or a pair of lists `(words, labels)`. Keywords
+    override the recipe's settings. `network` is trained further in place of a new one, and `test` is a data set
+    to score on. `progress` shows a bar; by default only in a terminal or a notebook.
+    """
+    chosen = resolve(recipe, **settings)
+    given = None if network is None else load_network(network)
+    for name in ("cell", "hidden_size"):
+        if given is not None and settings.get(name) not in (None, getattr(given, name)):
+            raise SettingError(
+                f"{name} is {settings[name]!r}, but the network's is {getattr(given, name)!r}."
+            )
+    loaded, tested = load_task(task), None if test is None else load_task(test)
+    if isinstance(loaded, Dataset) and settings.get("supervision") == "every":
+        raise SettingError(f"supervision is 'every', but {loaded.name} has labels for whole words only.")
+    if tested is not None and not isinstance(tested, Dataset):
+        raise SettingError("test must be labelled sequences. To score on a machine, use evaluate.")
+    trainer = Trainer(loaded, chosen, given, tested)
+    with progress_bar("Training", chosen.trials, progress) as report:
+        while not trainer.done:
+            trainer.advance()
+            report(trainer.trial, f"trial {trainer.trial:,}, length {trainer.length}")
+    return trainer.result()

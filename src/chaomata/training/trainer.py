@@ -1,0 +1,215 @@
+"""One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chaomata.errors import SettingError
+from chaomata.kernels import loop, passes
+from chaomata.kernels.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Passes
+from chaomata.kernels.routines import Routine, compiled
+from chaomata.networks.network import Network
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task, trial_source, word_blocks
+from chaomata.training.evaluate import Evaluation, evaluate, score_words
+from chaomata.training.initial import fit_settings, in_task_order, new_network
+from chaomata.training.run import Curve, Run, Status
+from chaomata.training.settings import Settings
+from chaomata.training.workspace import NEVER, check_memory, make_memory, make_plan, make_shape
+
+CHUNK_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
+CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
+VALIDATION_SHARE = 0.1  # of a data set's training words, which are checked but not trained on
+
+
+class Parts(NamedTuple):
+    """What is trained on, what decides "solved", and what is scored. For a machine, all are the machine."""
+
+    train: Task
+    check: Task
+    test: Task
+
+
+def _split(task: Task, test: Dataset | None, settings: Settings) -> Parts:
+    if not isinstance(task, Dataset):
+        return Parts(task, task, task if test is None else test.recode(task.symbols, task.outputs))
+    known, test = (
+        task.split(settings.held_out, settings.seed)
+        if test is None
+        else (task, test.recode(task.symbols, task.outputs))
+    )
+    validated = settings.check_trials and len(known) * VALIDATION_SHARE >= 5
+    return Parts(known.split(VALIDATION_SHARE, settings.seed)[0] if validated else known, known, test)
+
+
+class Trainer:
+    """Call `advance` until `done`, then take `result`. Any error in the settings is raised on construction."""
+
+    def __init__(
+        self, task: Task, settings: Settings, network: Network | None = None, test: Dataset | None = None
+    ) -> None:
+        settings = fit_settings(settings, task, network)
+        self.shape = make_shape(task, settings)
+        check_memory(self.shape, settings)
+        self.parts = _split(task, test, settings)
+        self.source, longest = trial_source(self.parts.train, settings.sampling, settings.lengths[-1])
+        self.settings = settings
+        self._test_length = self._possible(self.parts.test, settings.test_length or settings.lengths[-1])
+        self._check_length = (
+            self._possible(self.parts.check, settings.check_length) if settings.check_trials else None
+        )
+        self.initial_network = (
+            new_network(task, settings) if network is None else in_task_order(network, task)
+        )
+        self.plan = make_plan(self.shape, settings, longest)
+        self.memory = make_memory(self.shape, settings, self.plan)
+        self.memory.weights[:] = self.shape.pack(self.initial_network.parameters)
+        self.solved_at: int | None = None
+        self.diverged = False
+
+    def _possible(self, task: Task, length: int) -> int | None:
+        return (
+            None if isinstance(task, Dataset) else trial_source(task, self.settings.sampling, length).longest
+        )
+
+    @property
+    def trial(self) -> int:
+        return int(self.memory.progress["trial"][0])
+
+    @property
+    def length(self) -> int:
+        """The curriculum's current length."""
+        return int(self.plan.curriculum.lengths[self.memory.progress["stage"][0]])
+
+    @property
+    def done(self) -> bool:
+        stopped = self.solved_at is not None and self.settings.stop_when_solved
+        return self.diverged or stopped or self.trial >= self.settings.trials
+
+    @cached_property
+    def _routines(self) -> dict[str, Routine]:
+        return {name: compiled(getattr(passes, name), self.shape) for name in Passes._fields}
+
+    def advance(self, until: int | None = None) -> None:
+        """Train for about a tenth of a second, and no further than the batch that holds trial `until`."""
+        if self.done:
+            return
+        self._routines["reflect"](self.memory.weights, self.memory.mirror)
+        addresses = Passes(*(routine.address for routine in self._routines.values()))
+        stop = self.settings.trials if until is None else min(until, self.settings.trials)
+        most_steps = max(1, CHUNK_WORK // (self.shape.size + 2000))
+        self.handle(loop.train(self.plan, addresses, self.source, self.memory, stop, most_steps))
+
+    def handle(self, reason: int) -> None:
+        """Act on why the loop stopped."""
+        if reason == DIVERGED:
+            self.diverged = True
+        elif reason == PASSED:
+            if not self.settings.check_trials or self._validates():
+                self.solved_at = self.trial
+            self.memory.progress["next_check"] = (
+                int(CHECK_SPACING * self.trial) if self.solved_at is None else NEVER
+            )
+
+    def _validates(self) -> bool:
+        settings, task, network = self.settings, self.parts.check, self.network()
+        if isinstance(task, Dataset):
+            return evaluate(network, task, correct=settings.correct).accuracy >= settings.check_accuracy
+        assert self._check_length is not None
+        # Small samples first, since most checks fail and one wrong word is usually enough to tell.
+        allowed = int((1 - settings.check_accuracy) * settings.check_trials + 1e-9)
+        left, count = settings.check_trials, 16
+        while left and allowed >= 0:
+            count, purpose = min(count, left), f"check/{self.trial}/{left}"
+            words = word_blocks(task, count, self._check_length, settings.seed, settings.sampling, purpose)
+            allowed -= round((1 - score_words(network, task, words, settings.correct).accuracy) * count)
+            left, count = left - count, 4 * count
+        return allowed >= 0
+
+    def network(self) -> Network:
+        """The network as it is now."""
+        parameters: dict[str, Any] = self.shape.unpack(self.memory.weights)
+        return replace(self.initial_network, **parameters)
+
+    def checkpoint(self) -> dict[str, Any]:
+        """Copies of the arrays that `restore` needs. They do not depend on the processor's vector width."""
+        memory = self.memory
+        arrays: dict[str, Any] = {
+            f"{name}.{parameter}": values
+            for name in ("weights", "mean", "square")
+            if getattr(memory, name).size
+            for parameter, values in self.shape.unpack(getattr(memory, name)).items()
+        }
+        return arrays | {
+            "sensitivity": memory.sensitivity.copy(),
+            "progress": memory.progress.view(np.int64).copy(),
+            "reached": memory.reached.copy(),
+            "history": memory.history[: self.trial // self.settings.record_every + 1].copy(),
+            "outcome": np.array([-1 if self.solved_at is None else self.solved_at, self.diverged], np.int64),
+        }
+
+    def restore(self, arrays: dict[str, Any]) -> None:
+        """Go on from the checkpoint of a trainer with the same task and settings."""
+        memory = self.memory
+        if arrays.keys() != self.checkpoint().keys():
+            raise SettingError("The checkpoint is from a run with other settings.")
+        for name in ("weights", "mean", "square"):
+            if getattr(memory, name).size:
+                getattr(memory, name)[:] = self.shape.pack(
+                    {part: arrays[f"{name}.{part}"] for part in self.shape.blocks}
+                )
+        memory.sensitivity[:], memory.reached[:] = arrays["sensitivity"], arrays["reached"]
+        memory.progress.view(np.int64)[:] = arrays["progress"]
+        memory.history[:] = 0
+        memory.history[: len(arrays["history"])] = arrays["history"]
+        solved_at, diverged = arrays["outcome"].tolist()
+        self.solved_at, self.diverged = None if solved_at < 0 else solved_at, bool(diverged)
+
+    def _curve(self) -> Curve:
+        rows = self.memory.history[self.memory.history[:, TRIALS] > 0]
+        counts = rows[:, TRIALS]
+        return Curve(
+            np.cumsum(counts).astype(np.int64),
+            rows[:, CORRECT] / counts,
+            rows[:, LOSS] / counts,
+            rows[:, LENGTH].astype(np.int64),
+        )
+
+    def _test(self, network: Network) -> Evaluation:
+        settings = self.settings
+        return evaluate(
+            network,
+            self.parts.test,
+            self._test_length,
+            count=settings.test_trials,
+            seed=settings.seed,
+            sampling=settings.sampling,
+            correct=settings.correct,
+        )
+
+    def result(self) -> Run:
+        """Test the network as it is now."""
+        network = self.network()
+        diverged = self.diverged or not network.is_finite
+        status: Status = "diverged" if diverged else "unsolved" if self.solved_at is None else "solved"
+        lengths, reached = self.plan.curriculum.lengths.tolist(), self.memory.reached.tolist()
+        test = self._test(network)
+        void = diverged or (self.settings.score_needs_last_length and reached[-1] < 0)
+        return Run(
+            task=self.parts.test,
+            settings=self.settings,
+            initial_network=self.initial_network,
+            network=network,
+            status=status,
+            score=0.0 if void else test.accuracy,
+            test=test,
+            test_length=self._test_length,
+            trials=self.trial,
+            trials_to_solve=self.solved_at if status == "solved" else None,
+            reached={
+                length: None if trial < 0 else trial for length, trial in zip(lengths, reached, strict=True)
+            },
+            curve=self._curve(),
+        )
