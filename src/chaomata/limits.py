@@ -17,3 +17,4 @@ WALK_TABLE_ITEMS = 100_000_000  # transitions × steps, until the set of reachab
 SAMPLED_SYMBOLS = 200_000_000  # in one data set that a machine writes
 HISTORY_POINTS = 1_000_000  # trials / record_every
 BATCH_SIZE = 1_000_000
+SEARCH_EFFORT = 10_000  # times the default work of a search for counterexamples

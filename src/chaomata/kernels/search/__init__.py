@@ -1,0 +1,1 @@
+"""A machine run beside a network, for the searches that compare the two."""

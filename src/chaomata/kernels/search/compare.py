@@ -1,0 +1,47 @@
+"""Follow words through a machine's table, and compare a network's outputs with its labels."""
+
+import numpy as np
+
+from chaomata.kernels.jit import entry
+from chaomata.kernels.layout import Floats
+from chaomata.kernels.sampling import Integers
+
+
+@entry
+def follow(
+    next_state: Integers, label: Integers, words: Integers, states: Integers, labels: Integers
+) -> None:
+    """Move `states` [word] along `words` [step, word], and write the `label` of each step to `labels`.
+
+    A symbol that is undefined where it stands becomes −1, which skips a step and has the label −1.
+    """
+    for step in range(words.shape[0]):
+        for word in range(words.shape[1]):
+            symbol, state = words[step, word], states[word]
+            if symbol < 0 or next_state[state, symbol] < 0:
+                words[step, word] = labels[step, word] = -1
+            else:
+                states[word], labels[step, word] = next_state[state, symbol], label[state, symbol]
+
+
+@entry
+def first_wrong(outputs: Floats, labels: Integers, margins: Floats) -> tuple[int, int]:
+    """The first (step, word) at which `np.argmax` of `outputs` [step, word, output] is not the label, or (−1, −1).
+
+    `margins` [word] gets the label's lead over the best other output, at the word's last labelled step.
+    """
+    for step in range(outputs.shape[0]):
+        for word in range(outputs.shape[1]):
+            label = labels[step, word]
+            if label < 0:
+                continue
+            own, rival, ahead = outputs[step, word, label], np.float32(-np.inf), True
+            for output in range(outputs.shape[2]):
+                if output != label:
+                    rival = max(rival, outputs[step, word, output])
+                    ahead &= outputs[step, word, output] < own
+            # Only a wrong answer, a tie or a NaN gets as far as the slower argmax.
+            if not ahead and np.argmax(outputs[step, word]) != label:
+                return step, word
+            margins[word] = own - rival
+    return -1, -1

@@ -1,0 +1,1 @@
+"""Extract a machine from a network, refute or prove that it runs one, and harden it."""

@@ -1,0 +1,51 @@
+"""The searches that do not look at the hidden state: every short word, and random ones."""
+
+import numpy as np
+
+from chaomata.tasks.trials import trial_source, word_blocks
+from chaomata.verification.refute.joint import WORD_WORK, Joint, Points, join
+from chaomata.verification.refute.words import random_walks
+
+LENGTHS = (32, 256, 2_048)
+BALANCED_TRANSITIONS = 5_000  # Past this, the tables for balanced words would cost more than the search.
+
+
+def _children(joint: Joint, points: Points) -> Points:
+    sources, symbols = np.nonzero(joint.next_state[points.state] >= 0)
+    return joint.advance(points.take(sources), symbols[None])
+
+
+def short_words(joint: Joint, work: float) -> tuple[int, Points]:
+    """Try every defined word up to some length, then the transitions that those miss.
+
+    Returns that length, and the end of a shortest word to each state that was reached.
+    """
+    half, end = joint.work + work / 2, joint.work + work
+    level, depth, whole = joint.start(), 0, True
+    seen, firsts = np.zeros(len(joint.next_state), bool), []
+    while level.size:
+        states, first = np.unique(level.state, return_index=True)
+        firsts.append(level.take(first[~seen[states]]))
+        seen[states] = True
+        if depth and not (whole and joint.work + level.size * joint.n_symbols * WORD_WORK < half):
+            level, whole = firsts[-1], False
+            if joint.work + level.size * joint.n_symbols * WORD_WORK > end:
+                break
+        level = _children(joint, level)
+        depth += whole and level.size > 0
+    return depth, join(firsts)
+
+
+def random_words(joint: Joint, starts: Points, work: float, random: np.random.Generator) -> None:
+    """Try words of several lengths: some with equally likely outputs, and walks from every state."""
+    share = work / (2 * len(LENGTHS))
+    for length in LENGTHS:
+        if not (count := 16 * int(share / (16 * (length + WORD_WORK)))):
+            continue
+        points = starts.take(random.integers(starts.size, size=count))
+        joint.advance(points, random_walks(joint, points.state, length, random))
+        if joint.next_state.size <= BALANCED_TRANSITIONS:
+            longest = trial_source(joint.machine, "balanced", length).longest
+            seed = int(random.integers(2**32))
+            for words in word_blocks(joint.machine, count, longest, seed, purpose="refute"):
+                joint.advance(joint.start(words.symbols.shape[1]), words.symbols)

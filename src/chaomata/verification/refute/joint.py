@@ -1,0 +1,125 @@
+"""A network and a machine that read the same words, with every step compared and its work counted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata.kernels.cells import CELLS
+from chaomata.kernels.inference import ROWS
+from chaomata.kernels.layout import Floats
+from chaomata.kernels.sampling import Integers
+from chaomata.kernels.search.compare import first_wrong, follow
+from chaomata.machines.machine import Machine
+from chaomata.machines.minimize import is_sink
+from chaomata.networks.network import Network
+
+# Work is counted in steps of the network. The Python around a run is charged as so many steps.
+CALL_WORK = 3_000
+WORD_WORK = 24
+HELD_OUTPUTS = 2**21
+
+
+class Points(NamedTuple):
+    """Where some words have led."""
+
+    hidden: Floats
+    """[word, part, unit]"""
+    state: Integers
+    margin: Floats
+    """The right output's lead after the last symbol."""
+    trail: NDArray[Any]
+    """None for the empty word, or (the trail before, symbols [step, word], column): words share their prefixes."""
+
+    @property
+    def size(self) -> int:
+        return len(self.state)
+
+    def take(self, chosen: Any) -> Points:
+        return Points(*(part[chosen] for part in self))
+
+    def distinct(self, grain: float) -> NDArray[np.intp]:
+        """The first point for each machine state and cell of a grid in hidden space, in their order."""
+        cells = np.rint(self.hidden.reshape(self.size, -1) / np.float32(grain)).astype(np.float64)
+        keys = cells @ np.sqrt(np.arange(2, cells.shape[1] + 2) + np.pi) + np.e * self.state
+        return np.sort(np.unique(keys, return_index=True)[1])
+
+
+def join(groups: Sequence[Points]) -> Points:
+    return Points(*map(np.concatenate, zip(*groups, strict=True)))
+
+
+class WrongAnswer(Exception):
+    """Ends a search at the first wrong answer. `word` holds the machine's symbol indices."""
+
+    def __init__(self, trail: Any) -> None:
+        pieces = []
+        while trail is not None:
+            trail, symbols, column = trail
+            pieces.append(symbols[:, column])
+        word = np.concatenate(pieces[::-1]).astype(np.int32)
+        self.word: Integers = word[word >= 0]
+
+
+class Joint:
+    """Words are in the machine's symbol indices. A symbol that is undefined where it stands is skipped."""
+
+    def __init__(self, network: Network, machine: Machine) -> None:
+        symbols, outputs = network.indices_for(machine.symbols, machine.outputs)
+        self.network, self.machine = network, machine
+        self.n_symbols = len(symbols)
+        self.next_state = np.array(machine.table.next_state, np.int32)
+        self.live_next_state = np.where(
+            is_sink(self.next_state)[self.next_state], np.int32(-1), self.next_state
+        )
+        """The table without the ways into sinks, where uniform words would spend nearly all their time."""
+        self.work = 0
+        self._symbols = np.append(symbols, np.int32(-1))
+        self._label = outputs[machine.table.label]
+        self._stored = np.min_scalar_type(-self.n_symbols)
+
+    def start(self, count: int = 1) -> Points:
+        """`count` copies of the empty word."""
+        return Points(
+            np.zeros((count, CELLS[self.network.cell].PARTS, self.network.hidden_size), np.float32),
+            np.full(count, self.machine.table.start, np.int32),
+            np.full(count, np.inf, np.float32),
+            np.full(count, None, object),
+        )
+
+    def walk(self, states: Integers, words: Any, live: bool = False) -> tuple[Integers, Integers, Integers]:
+        """The machine alone: (`words` [step, word] with −1 for what is skipped, their labels, the last states)."""
+        words, states = np.array(words, np.int32, order="C"), np.array(states, np.int32)
+        labels = np.empty_like(words)
+        follow(self.live_next_state if live else self.next_state, self._label, words, states, labels)
+        return words, labels, states
+
+    def visited(self, word: Integers) -> Integers:
+        """The machine's state before each symbol of a defined word, and after the last."""
+        states = np.full((len(word) + 1, 1), self.machine.table.start, np.int32)
+        follow(self.next_state, self.next_state, word[:, None].copy(), states[0].copy(), states[1:])
+        return states[:, 0]
+
+    def advance(self, points: Points, words: Any) -> Points:
+        """Go on from each point with its column of `words` [step, word]; raise `WrongAnswer` at the first."""
+        hidden, state, margin, trail = points._replace(margin=points.margin.copy())
+        block = max(1, HELD_OUTPUTS // (max(points.size, 1) * len(self.network.outputs)))
+        for first in range(0, len(words), block):
+            piece, labels, state = self.walk(state, words[first : first + block])
+            outputs, hidden = self.network.run(self._symbols[piece], hidden, keep="outputs")
+            self.work += CALL_WORK + (len(piece) + WORD_WORK) * (-(-points.size // ROWS) * ROWS)
+            step, column = first_wrong(outputs, labels, margin)
+            if step >= 0:
+                raise WrongAnswer((trail[column], piece[: step + 1], column))
+            links = zip(trail.tolist(), repeat(piece.astype(self._stored)), range(points.size))
+            trail = np.fromiter(links, object, points.size)
+        return Points(hidden, state, margin, trail)
+
+    def branch(self, points: Points, words: Integers) -> Points:
+        """Go on from every point with every column of `words`."""
+        sources = np.repeat(np.arange(points.size), words.shape[1])
+        return self.advance(points.take(sources), np.tile(words, points.size))
