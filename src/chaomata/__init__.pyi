@@ -15,3 +15,6 @@ from .training.recipes import RECIPES as RECIPES
 from .training.run import Run as Run
 from .training.settings import Settings as Settings
 from .training.train import train as train
+from .dynamics.gradients import gradient_flow as gradient_flow
+from .dynamics.lyapunov import lyapunov_spectrum as lyapunov_spectrum
+from .dynamics.pca import state_pca as state_pca

@@ -1,0 +1,85 @@
+"""How much of the error at the last step reaches earlier states."""
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.files import PathLike
+from chaomata.kernels.tangents.double import Doubles, Step
+from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
+from chaomata.resources import require_memory, single_threaded_blas
+from chaomata.seeds import generator
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.load import TaskLike, load_task
+from chaomata.tasks.trials import Sampling, Task, Words, draw_words, trial_source
+from chaomata.validation import whole_number
+
+
+def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampling, purpose: str) -> Words:
+    """`count` words of `length` symbols, or as near to it as the task has.
+
+    A data set gives whole words, at random from those that are long enough or else from its `count` longest.
+    """
+    if not isinstance(task, Dataset):
+        return draw_words(task, count, trial_source(task, sampling, length).longest, seed, sampling, purpose)
+    lengths = task.lengths
+    enough = np.flatnonzero(lengths >= min(length, np.sort(lengths)[-min(count, len(task))]))
+    chosen = generator(seed, purpose).permutation(enough)[:count]
+    places = task.offsets[chosen + 1] + np.arange(-lengths[chosen].max(), 0)[:, None]
+    symbols = np.where(places >= task.offsets[chosen], task.tokens[np.maximum(places, 0)], np.int32(-1))
+    return Words(symbols, task.labels[chosen][None])
+
+
+def gradient_flow(
+    network: Network | PathLike,
+    task: TaskLike,
+    *,
+    length: int = 50,
+    count: int = 32,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
+    log: bool = False,
+) -> Doubles:
+    """Item k of `length` is ‖∂m/∂s_{T−k}‖ / ‖∂m/∂s_T‖, averaged over `count` words of the task.
+
+    s is the state, and m is the right output less the mean of the other outputs at the last step T, so the result
+    depends on no loss. `log=True` gives natural logarithms, which stay finite where the sizes leave float64.
+    Items are NaN where no word is long enough, and for a diverged network.
+    """
+    network, task = load_network(network), load_task(task)
+    length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
+    require_memory(count * (24 * length + 256 * network.hidden_size), "length and count")
+    symbol_places, output_places = network.indices_for(task.symbols, task.outputs)
+    words = sample_words(task, count, length, whole_number("seed", seed), sampling, "gradient")
+    logs = np.full(length, np.nan)
+    if network.is_finite:
+        readout = network.readout_weights.astype(np.float64)
+        own = readout[output_places[words.labels[-1]]]
+        margins = own - (readout.sum(axis=0) - own) / max(len(readout) - 1, 1)
+        symbols = np.append(symbol_places, -1)[words.symbols]
+        with single_threaded_blas(), np.errstate(divide="ignore"):
+            _fill(logs, Step(network.cell, network.parameters), symbols, margins)
+    with np.errstate(over="ignore"):
+        return logs if log else np.exp(logs)
+
+
+def _fill(logs: Doubles, step: Step, symbols: np.ndarray, margins: Doubles) -> None:
+    """Keep each word's error at length 1 and its size as a logarithm, so that nothing underflows."""
+
+    def normalise(errors: Doubles) -> Doubles:
+        norms = np.linalg.norm(errors, axis=1)
+        errors /= np.where(norms > 0, norms, 1)[:, None]
+        return np.log(norms)
+
+    errors = np.zeros((len(margins), step.size))
+    errors[:, : step.units] = margins
+    sizes = np.where(np.isfinite(normalise(errors)), 0.0, -np.inf)
+    for back, (time, point) in zip(
+        range(len(logs)), step.backwards(np.zeros_like(errors), symbols), strict=False
+    ):
+        inside = symbols[time] >= 0
+        logs[back] = np.logaddexp.reduce(sizes[inside]) - np.log(inside.sum())
+        errors = step.backward(point, errors)
+        sizes += normalise(errors)
+    if np.isfinite(logs[0]):
+        logs -= logs[0]

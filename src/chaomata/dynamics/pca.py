@@ -1,0 +1,141 @@
+"""Where the network keeps a machine's states."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from chaomata import limits
+from chaomata.dynamics.gradients import sample_words
+from chaomata.dynamics.lyapunov import require_finite, state_size
+from chaomata.errors import SettingError
+from chaomata.files import PathLike
+from chaomata.kernels.tangents.double import Doubles
+from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
+from chaomata.resources import require_memory, single_threaded_blas
+from chaomata.seeds import generator
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.load import TaskLike, load_task
+from chaomata.tasks.trials import Sampling, Task, dataset_blocks
+from chaomata.validation import whole_number
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StatePCA:
+    """The network's states on their two principal axes."""
+
+    points: Doubles
+    """[point, 2]"""
+    states: Indices
+    """[point]: the machine's true state, as an index into `names`."""
+    names: tuple[str, ...]
+    grouped_by: str
+    """What `states` holds: "true state", a data set's "label", or with no task the network's "answer"."""
+    explained: Doubles
+    """The share of the variance along each axis."""
+    separation: float
+    """The share of the variance, in all dimensions, that lies between the states' means: 1 if each state is one
+    point, and near 0 if they are mixed."""
+    transitions: Indices
+    """[transition, 3]: each (state, symbol, next state) between the points, by `names` and `symbols`."""
+    symbols: tuple[str, ...]
+    mean: Doubles
+    axes: Doubles
+    """[2, parts × units]"""
+
+    def project(self, states: Doubles) -> Doubles:
+        """Network states [..., parts × units] on the same axes."""
+        return (states - self.mean) @ self.axes.T
+
+    def __repr__(self) -> str:
+        return (
+            f"<StatePCA: {len(self.points):,} points by {self.grouped_by}, separation {self.separation:.2f}, "
+            f"axes explain {self.explained[0]:.0%} and {self.explained[1]:.0%}>"
+        )
+
+
+def state_pca(
+    network: Network | PathLike,
+    machine: TaskLike | None = None,
+    *,
+    length: int = 50,
+    count: int = 100,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
+) -> StatePCA:
+    """The principal components of the states after every symbol of `count` words of `length`.
+
+    With a data set in place of the machine, the points are the states after `count` × `length` of its words at
+    most, by label. With neither, the words are uniform and the points are grouped by the network's answer.
+    """
+    network, task = load_network(network), None if machine is None else load_task(machine)
+    length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
+    seed, size = whole_number("seed", seed), state_size(network)
+    require_finite(network)
+    require_memory(32 * length * count * (size + len(network.outputs)) + 16 * size**2, "length and count")
+    transitions, symbols = np.zeros((0, 3), np.intp), network.symbols
+    if task is None:
+        words = generator(seed, "pca").integers(len(symbols), size=(length, count))
+        outputs, hidden = network.run(words, keep="states")
+        groups, names, grouped_by = outputs.argmax(-1), network.outputs, "answer"
+    elif isinstance(task, Dataset):
+        hidden, groups = _after_words(network, task, count * length, seed)
+        names, grouped_by = task.outputs, "label"
+    else:
+        words = sample_words(task, count, length, seed, sampling, "pca").symbols
+        hidden = network.run(_places(network, task)[words], keep="states").states
+        path = np.full((len(words) + 1, count), task.start, np.intp)
+        for step, row in enumerate(words):
+            path[step + 1] = task.table.next_state[path[step], row]
+        groups, symbols, grouped_by = path[1:], task.symbols, "true state"
+        names = (task.complete() if task.kind == "dfa" else task).states
+        taken = np.divmod(np.unique(path[1:-1] * len(symbols) + words[1:]), len(symbols))
+        transitions = np.stack([*taken, task.table.next_state[taken]], axis=-1)
+    if not np.isfinite(hidden).all():
+        raise SettingError(f"The network's state overflows on words of length {length:,}. Try shorter ones.")
+    centred, groups = hidden.reshape(-1, size).astype(np.float64), groups.ravel().astype(np.intp)
+    mean = centred.mean(axis=0)
+    centred -= mean
+    total = max(np.einsum("ij,ij->", centred, centred), np.finfo(float).tiny)
+    with single_threaded_blas():
+        variances, axes = _principal_axes(centred)
+        points = centred @ axes.T
+    separation = _between(centred, groups) / total
+    return StatePCA(
+        points, groups, names, grouped_by, variances / total, separation, transitions, symbols, mean, axes
+    )
+
+
+def _places(network: Network, task: Task) -> Indices:
+    return np.append(network.indices_for(task.symbols, ())[0], -1)
+
+
+def _after_words(network: Network, dataset: Dataset, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    chosen = dataset.select(generator(seed, "pca").permutation(len(dataset))[:most])
+    blocks = [
+        (network.run(_places(network, dataset)[words.symbols]).states, words.labels[0])
+        for _, words in dataset_blocks(chosen)
+    ]
+    hidden, labels = map(np.concatenate, zip(*blocks, strict=True))
+    return hidden, labels
+
+
+def _principal_axes(centred: Doubles) -> tuple[Doubles, Doubles]:
+    """The two largest sums of squares and their axes; the second is 0 for a state of one number."""
+    size = centred.shape[1]
+    values, vectors = eigh(centred.T @ centred, subset_by_index=(max(size - 2, 0), size - 1))
+    variances, axes = np.zeros(2), np.zeros((2, size))
+    variances[: len(values)], axes[: len(values)] = np.maximum(values[::-1], 0), vectors.T[::-1]
+    # An eigenvector's sign is arbitrary, and this choice keeps a picture from flipping.
+    return variances, axes * np.sign(axes[(0, 1), np.abs(axes).argmax(axis=1)])[:, None]
+
+
+def _between(centred: Doubles, groups: Indices) -> float:
+    """Σ n_g ‖mean_g‖², the sum of squares between the groups."""
+    order = np.argsort(groups, kind="stable")
+    _, firsts, counts = np.unique(groups[order], return_index=True, return_counts=True)
+    return float(((np.add.reduceat(centred[order], firsts) ** 2).sum(axis=1) / counts).sum())

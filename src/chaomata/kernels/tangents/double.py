@@ -1,0 +1,102 @@
+"""A network's step and its derivative in float64, from the cells' NumPy arithmetic."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata.kernels.cells import CELLS
+from chaomata.kernels.functions import Values
+from chaomata.kernels.sampling import Integers
+from chaomata.kernels.tangents.rewind import LARGEST_STATE, SMALLEST_STATE, rewind, span_for
+
+Doubles = NDArray[np.float64]
+
+
+class Point(NamedTuple):
+    """What the derivative of one step depends on."""
+
+    before: Values
+    saved: Values
+
+
+class Step:
+    """The map from one state to the next. A state is [..., parts × units], with h first."""
+
+    def __init__(self, cell: str, parameters: Mapping[str, Any]) -> None:
+        self.cell = CELLS[cell]
+        self.weights = parameters["feedback_weights"].astype(np.float64)
+        self.drives = parameters["input_weights"].T.astype(np.float64) + parameters["input_bias"]
+        self.bias = parameters["feedback_bias"].astype(np.float64)
+        self.units: int = self.weights.shape[1]
+        self.size: int = self.cell.PARTS * self.units
+        self.unbounded = False
+        """Whether a state in `backwards` has outgrown `LARGEST_STATE`."""
+
+    def _split(self, array: Doubles) -> list[Doubles]:
+        return [array[..., first : first + self.units] for first in range(0, array.shape[-1], self.units)]
+
+    def forward(self, states: Doubles, symbols: Any) -> tuple[Doubles, Point]:
+        """The states after `symbols`, which is one index or one for each state."""
+        before = self._split(states)
+        feedback = before[0] @ self.weights.T + self.bias
+        after, saved = self.cell.forward(self._split(self.drives[symbols]), self._split(feedback), before)
+        return np.concatenate(after, axis=-1), Point(before, saved)
+
+    def backward(self, point: Point, errors: Doubles) -> Doubles:
+        """errors · J, where J is the Jacobian of the step at `point`."""
+        _, feedback, direct = self.cell.backward(point.saved, point.before, self._split(errors))
+        pulled = np.concatenate(feedback, axis=-1) @ self.weights
+        result = np.zeros((*pulled.shape[:-1], self.size))
+        result[..., : self.units] = pulled
+        for part, value in zip(self._split(result), direct, strict=True):
+            if value is not None:
+                part += value
+        return result
+
+    def live_parts(self, point: Point) -> int:
+        """How many numbers of the state after one step depend on the state before: a bound on J's rank."""
+        live = 0
+        for probe in np.eye(self.cell.PARTS).repeat(self.units, axis=1):
+            _, feedback, direct = self.cell.backward(point.saved, point.before, self._split(probe))
+            paths = [*feedback, *(value for value in direct if value is not None)]
+            live += np.count_nonzero(np.any(paths, axis=0))
+        return live
+
+    def backwards(self, start: Doubles, symbols: Integers) -> Iterator[tuple[int, Point]]:
+        """Each step of the trajectory under `symbols` [step, ...], last first. A symbol of −1 skips a step."""
+
+        def run(states: Doubles, stretch: slice) -> tuple[Doubles, list[Point]]:
+            points = []
+            for symbol in symbols[stretch]:
+                after, point = self.forward(states, symbol)
+                norms = np.linalg.norm(after, axis=-1, keepdims=True)
+                self.unbounded |= bool(norms.max() > LARGEST_STATE)
+                after *= np.clip(norms, SMALLEST_STATE, LARGEST_STATE) / np.where(norms > 0, norms, 1)
+                states = np.where(symbol[..., None] < 0, states, after)
+                points.append(point)
+            return states, points
+
+        span = span_for(len(symbols), start.size * (1 + self.cell.SAVED) + 100)
+        for stretch, points in rewind(run, start, len(symbols), span):
+            yield from zip(range(stretch.stop - 1, -1, -1), reversed(points), strict=False)
+
+
+def log_growth(step: Step, start: Doubles, vectors: Doubles, symbols: Integers, batches: Integers) -> Doubles:
+    """As `single.log_growth`, with a Householder QR at every step. A direction that a step erases has −∞."""
+    logs = np.zeros((batches.max() + 1, len(vectors)))
+    vectors = np.linalg.qr(vectors.T)[0].T
+    for time, point in step.backwards(start, symbols):
+        if batches[time] < 0:
+            break
+        # Past the rank, QR would report its own rounding errors.
+        vectors = vectors[: step.live_parts(point)]
+        if not len(vectors):
+            break
+        basis, triangle = np.linalg.qr(step.backward(point, vectors).T)
+        with np.errstate(divide="ignore"):
+            logs[batches[time], : len(vectors)] += np.log(np.abs(triangle.diagonal()))
+        vectors = basis.T
+    logs[:, len(vectors) :] = -np.inf
+    return logs

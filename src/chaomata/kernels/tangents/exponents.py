@@ -1,0 +1,71 @@
+"""Lyapunov exponents by repeated QR factorisation.
+
+With Jacobians J_t, the exponents are the growth rates of the singular values of J_T ⋯ J_1. Its transpose has the
+same ones, so orthonormal vectors are sent backwards with the cells' backward steps, and λ_i = mean log |R_ii|.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chaomata.kernels.cells import CELLS
+from chaomata.kernels.sampling import Integers
+from chaomata.kernels.tangents import double, single
+from chaomata.kernels.tangents.double import Doubles
+from chaomata.resources import single_threaded_blas
+
+BATCHES = 10
+SINGLE_FLOOR = -7.0  # below this, saturated slopes such as 1 − h² may have few right digits in float32
+DOUBLE_RANGE = 30.0  # an exponent this far below the largest is float64's rounding error
+
+
+class Exponents(NamedTuple):
+    values: Doubles
+    errors: Doubles
+    """The standard error of the mean over `BATCHES` consecutive stretches."""
+    unbounded: bool
+
+
+def total_steps(steps: int, discard: int) -> int:
+    """The trajectory settles for `discard` steps before those measured, and the vectors for as many after."""
+    return discard + steps + max(discard, 1)
+
+
+def exponents(
+    cell: str,
+    parameters: Mapping[str, Any],
+    symbols: Integers | None,
+    count: int,
+    steps: int,
+    discard: int,
+    start_range: float,
+    random: np.random.Generator,
+) -> Exponents:
+    """The `count` largest exponents of finite weights, under `total_steps` valid `symbols` or under no input."""
+    rows, units = parameters["feedback_weights"].shape
+    size, total = CELLS[cell].PARTS * units, total_steps(steps, discard)
+    if symbols is None:
+        parameters = {**parameters, "input_weights": np.zeros((rows, 1), np.float32)}
+        symbols = np.zeros(total, np.int32)
+    start, vectors = random.uniform(-start_range, start_range, size), random.normal(size=(count, size))
+    used = min(BATCHES, steps)
+    lengths = np.array([(steps + batch) // used for batch in range(used)])
+    batches = np.arange(-1, used + 1, dtype=np.int32).repeat([discard, *lengths, total - discard - steps])
+
+    arguments = start, vectors, symbols, batches
+    found = single.log_growth(cell, parameters, *arguments) or single.log_growth(
+        cell, parameters, *arguments, longest=1
+    )
+    if found is None or found[0][:used].sum(axis=0).min() < SINGLE_FLOOR * steps:
+        step = double.Step(cell, parameters)
+        with single_threaded_blas():
+            found = double.log_growth(step, *arguments), step.unbounded
+    logs = found[0][:used]
+    values = logs.sum(axis=0) / steps
+    values[values < values.max() - DOUBLE_RANGE] = -np.inf
+    with np.errstate(invalid="ignore"):
+        errors = np.sqrt(((logs / lengths[:, None] - values) ** 2).sum(axis=0) / (used * (used - 1)))
+    errors[np.isinf(values)] = 0
+    order = np.argsort(-values, kind="stable")
+    return Exponents(values[order], errors[order], found[1])

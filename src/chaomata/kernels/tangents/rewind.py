@@ -1,0 +1,35 @@
+"""Walk a long trajectory backwards in little memory."""
+
+from collections.abc import Callable, Iterator
+from math import isqrt
+from typing import TypeVar
+
+State = TypeVar("State")
+Record = TypeVar("Record")
+
+RECORD_ITEMS = 2**20  # numbers recorded at once, unless the square root of the steps needs more
+
+# A state whose norm leaves this range is scaled back to its edge, which does not change the Jacobians: so near 0
+# every cell is linear or, like ReLU, homogeneous, and only a homogeneous one gets so far out, where inputs
+# and biases no longer count. Otherwise a ReLU network would underflow to 0, where its slope is 0, or overflow.
+SMALLEST_STATE, LARGEST_STATE = 2.0**-30, 2.0**30
+
+
+def span_for(steps: int, items_per_step: int) -> int:
+    """How many steps to record at once."""
+    return max(1, min(steps, max(isqrt(steps), RECORD_ITEMS // items_per_step)))
+
+
+def rewind(
+    run: Callable[[State, slice], tuple[State, Record]], start: State, steps: int, span: int
+) -> Iterator[tuple[slice, Record]]:
+    """Each stretch of `span` steps with its record, last first. `run(state, stretch)` gives (end state, record).
+
+    Only the state before each stretch is kept, and the stretch is run again when its turn comes.
+    """
+    stretches = [slice(first, min(first + span, steps)) for first in range(0, steps, span)]
+    starts = [start]
+    for stretch in stretches[:-1]:
+        starts.append(run(starts[-1], stretch)[0])
+    for stretch in reversed(stretches):
+        yield stretch, run(starts.pop(), stretch)[1]
