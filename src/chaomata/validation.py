@@ -10,7 +10,8 @@ from chaomata.errors import LimitError, SettingError, suggestion
 
 def number(name: str, value: Any, least: float = -math.inf, most: float = math.inf) -> float:
     # The bound is float32's, and the comparison is false for NaN.
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e38:
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (real and abs(value) < 1e38):
         raise SettingError(f"{name} is {value!r}; it must be a finite number.")
     if float(value) < least:
         raise SettingError(f"{name} is {value}; it must be at least {least:,}.")

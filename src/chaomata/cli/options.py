@@ -34,7 +34,7 @@ def _lengths(kind: Any, tokens: Any) -> list[int]:
 
 
 def with_settings(leave_out: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command that takes `**settings` a flag for each setting. It receives only those that are given."""
+    """Give a command that takes `**settings` a flag for each setting. It receives only those given."""
 
     def decorate(command: Command) -> Command:
         signature = inspect.signature(command)
@@ -63,7 +63,7 @@ def with_settings(leave_out: Collection[str] = ()) -> Callable[[Command], Comman
 
 
 def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", cell: str | None) -> "cm.Network":
-    """Load a network. A PyTorch file that names no symbols and outputs takes the task's, in the task's order."""
+    """Load a network. A PyTorch file that names no symbols and outputs takes the task's, in its order."""
     if task is None:
         return cm.load_network(path, cell=cell)
     return cm.load_network(path, symbols=task.symbols, outputs=task.outputs, cell=cell)

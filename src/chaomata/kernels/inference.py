@@ -41,7 +41,7 @@ class Engine:
         return self._packed[rows]
 
     def run(self, symbols: Integers, start: Floats | None, keep: Keep) -> Activity:
-        """Run valid `symbols` [step, word], in which −1 skips a step, from `start` [word, part, unit] or zeros."""
+        """Run valid `symbols` [step, word] (−1 skips a step) from `start` [word, part, unit] or zeros."""
         length, count = symbols.shape
         shape, weights = self._for_rows(ROWS if count > 3 else 1)
         forward, read_out = compiled(passes.forward, shape), compiled(passes.read_out, shape)

@@ -11,8 +11,10 @@ from typing import Any, TypeVar
 
 import numba
 import platformdirs
-from numba.core import config, event
+from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+
+from chaomata.kernels.target import config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,7 +61,7 @@ event.register("numba:compile", _announcer)
 
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function)
 
 
 def entry(function: Function) -> Function:

@@ -18,6 +18,7 @@ from chaomata.kernels.plan import (
     PASSED,
     PAUSED,
     READOUT,
+    READOUT_BIAS,
     TRIALS,
     Memory,
     Passes,
@@ -61,6 +62,7 @@ def _score(plan: Plan, memory: Memory, count: int, first_labelled: int, steps: i
     """Turn the outputs into the errors of the batch's mean loss, and record each trial. Return their loss."""
     progress, labelled = memory.progress[0], steps - first_labelled
     weight, group_loss = 1 / (batch * labelled), 0.0
+    bias_gradient = memory.gradient[plan.blocks[READOUT_BIAS, 0] :]
     for row in range(memory.labels.shape[1]):
         loss, correct = 0.0, True
         for step in range(labelled):
@@ -76,6 +78,8 @@ def _score(plan: Plan, memory: Memory, count: int, first_labelled: int, steps: i
                 loss += squared(outputs, label, plan.target, weight)
             else:
                 loss += cross_entropy(outputs, label, weight)
+            for output in range(len(outputs)):
+                bias_gradient[output] += outputs[output]
         if row < count:
             record = memory.history[progress.trial // plan.record_every]
             record[TRIALS] += 1

@@ -165,8 +165,8 @@ def step_backward(
 ) -> None:
     """Carry `errors` from the state after a step to the state `before` it.
 
-    `feedback_errors` may be `saved`. Giving `before` and `saved` a row stride of 0 sends many errors back along
-    one trajectory. With `learning` = (symbols, gradient), the inputs' and biases' gradients are summed too.
+    `feedback_errors` may be `saved`. Giving `before` and `saved` a row stride of 0 sends many errors back
+    along one trajectory. `learning` = (symbols, gradient) sums the inputs' and biases' gradients too.
     """
     cell = shape.cell
     for row in code.range(shape.rows):
@@ -185,6 +185,7 @@ def step_backward(
                 if value is not None:
                     errors[row, column + part * shape.width] = value
             if learning:
+                sums: list[tuple[str, Integer, list[Vector]]]
                 sums = [("input_weights", symbol.at_least(0) if shape.ragged else symbol, drive)]
                 if shape.bias:
                     sums += [("input_bias", 0, drive), ("feedback_bias", 0, feedback)]
@@ -210,7 +211,7 @@ def backward(
     stop: Index,
     first_labelled: Index,
 ) -> None:
-    """Carry `errors` back through steps `stop` − 1 down to `start`, and sum the inputs' and biases' gradients.
+    """Carry `errors` back through steps `stop` − 1 down to `start`, and sum input and bias gradients.
 
     Steps from `first_labelled` on add the error in `outputs[step − first_labelled]`.
     """

@@ -86,7 +86,7 @@ class Passes(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """Every array of a run. Those up to `history` are its whole state between batches; the rest is scratch."""
+    """Every array of a run. Those up to `history` are its state between batches; the rest is scratch."""
 
     weights: Floats
     mean: Floats

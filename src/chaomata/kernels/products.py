@@ -25,7 +25,7 @@ def _blocks(code: Code, total: int, size: int) -> Iterator[tuple[Integer, int]]:
 
 
 def _tile_shape(code: Code, rows: int, vectors: int) -> tuple[int, int]:
-    """The tile that needs the fewest issue slots and then the fewest loads, of those that fit the registers."""
+    """The tile with the fewest issue slots and loads, of those that fit the registers."""
 
     def cost(tile: tuple[int, int]) -> tuple[float, int]:
         down, across = ceil(rows / tile[0]), ceil(vectors / tile[1])

@@ -85,7 +85,7 @@ def draw_group(
     symbols: Integers,
     labels: Integers,
 ) -> int:
-    """Write `count` trials into the first columns of `symbols` and `labels` [step, row]; return the steps used.
+    """Write `count` trials into the first columns of `symbols` and `labels` [step, row]; return the steps.
 
     Listed words have their own lengths, end together and are padded in front with −1. Unused labels are −1.
     """

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import codegen, config
+from numba.core import codegen
+from numba.core import config as numba_config
+
+config: Any = numba_config  # Its settings are made at import, where a type checker cannot see them.
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def _keep_diagonal(plan: Plan, memory: Memory) -> None:
 def _apply_signed_code(plan: Plan, memory: Memory, n_symbols: int) -> None:
     """Descend as if the inputs were ±1 in place of one-hot.
 
-    The stored rows are C W for the code C = 2I − J, so they move by C Cᵀ = 4I + (n − 4) J times their gradient.
+    The stored rows are C W for the code C = 2I − J, so their gradient gains the factor C Cᵀ = 4I + (n − 4) J.
     """
     start, stop = plan.blocks[INPUT, 0], plan.blocks[INPUT, 1]
     stride = (stop - start) // n_symbols

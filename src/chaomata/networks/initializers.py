@@ -1,4 +1,4 @@
-"""Feedback matrices at scale 1. An initialiser is one function here and one name in `Settings.feedback_init`."""
+"""Feedback matrices at scale 1. An initialiser is a function here and a name in `Settings.feedback_init`."""
 
 from collections.abc import Callable
 from typing import NamedTuple

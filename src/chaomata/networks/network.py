@@ -68,8 +68,8 @@ class Network:
         for (field, array), shape in zip(self.parameters.items(), shapes, strict=True):
             if array.shape != shape:
                 raise SettingError(
-                    f"{field} ({TORCH_NAMES[field]}) has the shape {array.shape}, but a {self.cell} network of "
-                    f"{size} units, {n_symbols} symbols and {n_outputs} outputs needs {shape}."
+                    f"{field} ({TORCH_NAMES[field]}) has the shape {array.shape}, but a {self.cell} network "
+                    f"of {size} units, {n_symbols} symbols and {n_outputs} outputs needs {shape}."
                 )
 
     @property
@@ -130,7 +130,8 @@ class Network:
             place = {name: index for index, name in enumerate(own)}
             if missing := [name for name in wanted if name not in place]:
                 raise SettingError(
-                    f"The network lacks the task's {what} {checks.listing(missing)}; it has {checks.listing(own)}."
+                    f"The network lacks the task's {what} {checks.listing(missing)}; "
+                    f"it has {checks.listing(own)}."
                 )
             return np.array([place[name] for name in wanted], np.int32)
 

@@ -70,7 +70,7 @@ def _front_and_readout(rest: dict[str, Any], inputs: int, size: int) -> tuple[An
     options = [
         (front, readout)
         for readout in layers
-        for front in [layer for layer in layers if layer != readout] or [None]
+        for front in [None, *(layer for layer in layers if layer != readout)]
         if rest[f"{readout}weight"].shape[1] == size
         and (front is None or rest[f"{front}weight"].shape[1] == inputs)
         and set(rest) <= {f"{front}weight", f"{readout}weight", f"{readout}bias"}
@@ -79,8 +79,8 @@ def _front_and_readout(rest: dict[str, Any], inputs: int, size: int) -> tuple[An
         options = [(front, readout) for front, readout in options if "emb" in str(front).lower()]
     if len(options) != 1:
         raise SettingError(
-            "Beside the recurrent layer, the model must hold one Linear readout and at most one Embedding (with "
-            f"'emb' in its name if their shapes are alike). It holds: {', '.join(rest) or 'nothing'}."
+            "Beside the recurrent layer, the model must hold one Linear readout and at most one Embedding "
+            f"(with 'emb' in its name if their shapes are alike). It holds: {', '.join(rest) or 'nothing'}."
         )
     ((front, readout),) = options
     return rest.get(f"{front}weight"), rest[f"{readout}weight"], rest.get(f"{readout}bias")

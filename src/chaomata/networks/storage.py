@@ -42,8 +42,8 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:
         stored = safetensors.deserialize(content)
     except safetensors.SafetensorError as error:
         raise FileError(
-            f"{path} is not a whole safetensors file ({error}). A model saved by torch.save is a pickle, which "
-            "Chaomata does not open: save its state_dict with safetensors.torch.save_file."
+            f"{path} is not a whole safetensors file ({error}). A model saved by torch.save is a pickle, "
+            "which Chaomata does not open: save its state_dict with safetensors.torch.save_file."
         ) from error
     tensors = {}
     for name, tensor in stored:

@@ -30,9 +30,9 @@ class Words(NamedTuple):
 def trial_source(task: Task, sampling: Sampling, length: int) -> Walks:
     """The source of a machine's words up to `length`, or of all of a data set's."""
     if isinstance(task, Dataset):
-        labels, offsets, tokens = (
-            np.require(array, requirements="W") for array in (task.labels, task.offsets, task.tokens)
-        )
+        # Numba would compile the loop again for read-only arrays.
+        labels, tokens = (np.require(array, requirements="W") for array in (task.labels, task.tokens))
+        offsets = np.require(task.offsets, requirements="W")
         return Walks(
             Source(LISTED, len(task.symbols), labels, offsets=offsets, tokens=tokens),
             max(1, int(task.lengths.max())),

@@ -18,8 +18,8 @@ from chaomata.errors import LimitError, SettingError
 from chaomata.kernels.sampling import BACKWARD, Source
 from chaomata.machines.machine import Machine
 
-# The tables are exact for this many steps, or for as many as fit `EXACT_ITEMS`. Later steps reuse the last rows,
-# once the set of reachable states repeats: words are still defined and their outputs still equally likely.
+# The tables are exact for this many steps, or for as many as fit `EXACT_ITEMS`. Later steps reuse the last
+# rows once the set of reachable states repeats: words are still defined, and outputs still equally likely.
 EXACT_STEPS = 1_024
 EXACT_ITEMS = 2**22
 
@@ -37,7 +37,7 @@ def _run_starts(keys: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np
 
 
 def _shares(logs: NDArray[np.float64], keys: NDArray[np.integer]) -> NDArray[np.float64]:
-    """exp(logs) [step, item], normalised within each run of equal sorted keys; zeros for a run with no weight."""
+    """exp(logs) [step, item], normalised within each run of equal sorted keys that has any weight."""
     starts, run = _run_starts(keys)
     peaks = np.maximum.reduceat(logs, starts, axis=1)
     weights = np.exp(logs - np.where(np.isfinite(peaks), peaks, 0)[:, run])
@@ -68,8 +68,9 @@ def _log_counts(
             return rows, step - last_seen.get(support, step - 1)
         if step * len(origins) > limits.WALK_TABLE_ITEMS:
             raise LimitError(
-                f"{machine.name} is too large to draw words of length {length:,} with balanced outputs or along "
-                f"defined transitions; {step:,} is possible. A complete machine can use sampling='uniform'."
+                f"{machine.name} is too large to draw words of length {length:,} with balanced outputs or "
+                f"along defined transitions; {step:,} is possible. A complete machine can use "
+                "sampling='uniform'."
             )
         arriving = np.logaddexp.reduceat(logs[origins], starts)
         if not np.isfinite(peak := arriving.max()):

@@ -29,7 +29,8 @@ class Evaluation:
     count: int
 
     def __str__(self) -> str:
-        return f"{self.accuracy:.1%} of {self.count:,} words (the best constant answer scores {self.baseline:.1%})"
+        baseline = f"the best constant answer scores {self.baseline:.1%}"
+        return f"{self.accuracy:.1%} of {self.count:,} words ({baseline})"
 
 
 def right_answers(outputs: Floats, labels: Integers, rule: Rule) -> NDArray[np.bool_]:
@@ -63,7 +64,7 @@ def evaluate(
     sampling: Sampling = "balanced",
     correct: Rule = "largest",
 ) -> Evaluation:
-    """The accuracy on `count` fresh words of a machine, or on a data set (only its words of `length`, if given)."""
+    """The accuracy on `count` fresh words of a machine, or on a data set (its words of `length`, if set)."""
     network, task = load_network(network), load_task(task)
     choice("correct", correct, ("sign", "largest"))
     if not isinstance(task, Dataset):

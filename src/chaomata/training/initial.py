@@ -30,7 +30,7 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
         size = changes["hidden_size"] = settings.hidden_size or shape[1]
         if shape != (wanted := (CELLS[settings.cell].GATES * size, size)):
             raise SettingError(
-                f"feedback_matrix has the shape {shape}; a {settings.cell} cell of {size} units needs {wanted}."
+                f"feedback_matrix has the shape {shape}; {size} {settings.cell} units need {wanted}."
             )
     elif settings.hidden_size is None:
         states = ASSUMED_STATES if isinstance(task, Dataset) else task.n_states

@@ -12,7 +12,7 @@ from chaomata.errors import SettingError
 
 
 def read_matrix(source: Any) -> tuple[tuple[float, ...], ...]:
-    """The numbers of an array, or of a .npy or comma-separated file, so that settings hold content and no path."""
+    """The numbers of an array, or of a .npy or comma-separated file: settings hold content, not a path."""
     try:
         if not isinstance(source, str | os.PathLike):
             matrix = np.asarray(source, np.float64)

@@ -74,7 +74,7 @@ class Run:
         return xr.Dataset({name: ("trial", values) for name, values in columns.items()}, {"trial": trial})
 
     def evaluate(self, length: int | None = None, count: int | None = None) -> Evaluation:
-        """The accuracy and the constant baseline on fresh words, drawn and judged as the run's settings say."""
+        """The accuracy and the constant baseline on fresh words, drawn and judged as in the test."""
         settings = self.settings
         return evaluate(
             self.network,
@@ -113,16 +113,21 @@ class Run:
             "solved": f"Solved {self.task.name} after {self.trials_to_solve or 0:,} trials",
             "unsolved": f"Did not solve {self.task.name} in {self.trials:,} trials"
             + ("" if data else f"; got to length {length} of {max(self.reached)}"),
-            "diverged": f"Diverged on {self.task.name} after {self.trials:,} trials; try a lower learning_rate or a clip",
+            "diverged": f"Diverged on {self.task.name} after {self.trials:,} trials",
         }[self.status]
+        network = self.network
         lines = [
-            f"{outcome} ({'hardened ' * self.network.hardened}{self.network.cell}, {self.network.hidden_size} units).",
+            f"{outcome} ({'hardened ' * network.hardened}{network.cell}, {network.hidden_size} units).",
             f"Accuracy {'on held-out data' if data else f'at length {self.test_length:,}'}: {self.test}.",
         ]
         if self.score != self.test.accuracy:
             lines.append(
                 "Score: 0, since it "
-                + ("diverged." if self.status == "diverged" else "never reached the last length.")
+                + (
+                    "diverged. Lower learning_rate, or set clip."
+                    if self.status == "diverged"
+                    else "never reached the last length."
+                )
             )
         return "\n".join(lines)
 

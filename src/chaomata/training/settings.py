@@ -83,7 +83,8 @@ class Settings:
     curriculum: Literal["streak", "accuracy", "fixed", "random"] = _setting(
         "streak",
         TRIALS,
-        "Move on after a streak, at an accuracy, or after equal shares of the trials; or draw every length up to the last from the start.",
+        "Move on after a streak, at an accuracy, or after equal shares of the trials; "
+        "or draw every length up to the last from the start.",
     )
     mix_lengths: bool = _setting(False, TRIALS, "Draw each batch's length from 1 to the current one.")
     pass_trials: int = _setting(
@@ -182,7 +183,7 @@ class Settings:
             self.cell != "tanh" or self.hidden_noise or self.train_feedback == "diagonal"
         ):
             raise SettingError(
-                "sensitivity_rate needs cell='tanh', no hidden_noise, and train_feedback other than 'diagonal'."
+                "sensitivity_rate needs cell='tanh', no hidden_noise, and no train_feedback='diagonal'."
             )
         if self.input_code == "signed" and (self.optimizer != "sgd" or self.clip):
             raise SettingError("input_code='signed' needs optimizer='sgd' and no clip.")

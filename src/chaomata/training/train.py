@@ -27,8 +27,8 @@ def train(
     """Train a network on a machine or on labelled sequences.
 
     `task` is a `Machine`, a `Dataset`, a catalog name, a file, or a pair of lists `(words, labels)`. Keywords
-    override the recipe's settings. `network` is trained further in place of a new one, and `test` is a data set
-    to score on. `progress` shows a bar; by default only in a terminal or a notebook.
+    override the recipe's settings. `network` is trained further in place of a new one, and `test` is a data
+    set to score on. `progress` shows a bar; by default only in a terminal or a notebook.
     """
     chosen = resolve(recipe, **settings)
     given = None if network is None else load_network(network)

@@ -15,6 +15,7 @@ from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task, trial_source, word_blocks
 from chaomata.training.evaluate import Evaluation, evaluate, score_words
 from chaomata.training.initial import fit_settings, in_task_order, new_network
+from chaomata.training.population import advance_together, check_device
 from chaomata.training.run import Curve, Run, Status
 from chaomata.training.settings import Settings
 from chaomata.training.workspace import NEVER, check_memory, make_memory, make_plan, make_shape
@@ -45,12 +46,13 @@ def _split(task: Task, test: Dataset | None, settings: Settings) -> Parts:
 
 
 class Trainer:
-    """Call `advance` until `done`, then take `result`. Any error in the settings is raised on construction."""
+    """Call `advance` until `done`, then take `result`. Errors in the settings are raised at once."""
 
     def __init__(
         self, task: Task, settings: Settings, network: Network | None = None, test: Dataset | None = None
     ) -> None:
         settings = fit_settings(settings, task, network)
+        check_device(settings, task)
         self.shape = make_shape(task, settings)
         check_memory(self.shape, settings)
         self.parts = _split(task, test, settings)
@@ -96,6 +98,9 @@ class Trainer:
         """Train for about a tenth of a second, and no further than the batch that holds trial `until`."""
         if self.done:
             return
+        if self.settings.device == "cuda":
+            advance_together([self], until)
+            return
         self._routines["reflect"](self.memory.weights, self.memory.mirror)
         addresses = Passes(*(routine.address for routine in self._routines.values()))
         stop = self.settings.trials if until is None else min(until, self.settings.trials)
@@ -119,13 +124,14 @@ class Trainer:
             return evaluate(network, task, correct=settings.correct).accuracy >= settings.check_accuracy
         assert self._check_length is not None
         # Small samples first, since most checks fail and one wrong word is usually enough to tell.
+        # Their lengths differ a little, or a machine with one word of each length would pass by luck.
         allowed = int((1 - settings.check_accuracy) * settings.check_trials + 1e-9)
-        left, count = settings.check_trials, 16
+        left, count, length = settings.check_trials, 16, self._check_length
         while left and allowed >= 0:
             count, purpose = min(count, left), f"check/{self.trial}/{left}"
-            words = word_blocks(task, count, self._check_length, settings.seed, settings.sampling, purpose)
+            words = word_blocks(task, count, length, settings.seed, settings.sampling, purpose)
             allowed -= round((1 - score_words(network, task, words, settings.correct).accuracy) * count)
-            left, count = left - count, 4 * count
+            left, count, length = left - count, 4 * count, max(1, length - 1)
         return allowed >= 0
 
     def network(self) -> Network:

@@ -135,8 +135,7 @@ def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]
 def check_memory(shape: Shape, settings: Settings) -> None:
     # Drawing the initial weights holds a few float64 copies of them.
     items = sum(map(prod, _float_shapes(shape, settings).values())) + 8 * shape.size
-    sizes = f"hidden_size={shape.hidden_size}, lengths up to {settings.lengths[-1]} and batch_size={settings.batch_size}"
-    require_memory(4 * items, sizes)
+    require_memory(4 * items, f"hidden_size={shape.hidden_size} with lengths up to {settings.lengths[-1]:,}")
 
 
 def make_memory(shape: Shape, settings: Settings, plan: Plan) -> Memory:

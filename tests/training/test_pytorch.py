@@ -1,0 +1,165 @@
+"""Against PyTorch's own layers, autograd and optimisers."""
+
+import numpy as np
+import oracle
+import pytest
+
+import chaomata as cm
+
+pytestmark = pytest.mark.peers
+torch = pytest.importorskip("torch")
+nn = torch.nn
+
+CELLS = ["tanh", "relu", "gru", "lstm"]
+MACHINE = cm.load_machine("random:5,3,1")
+WORDS = np.random.default_rng(0).integers(0, 3, (12, 20))
+
+
+class Model(nn.Module):
+    def __init__(self, cell, size=19, embedding=None, outputs=5, **options):
+        super().__init__()
+        if embedding:
+            self.embed = nn.Embedding(3, embedding)
+        options |= {"nonlinearity": cell} if cell in ("tanh", "relu") else {}
+        self.rnn = {"gru": nn.GRU, "lstm": nn.LSTM}.get(cell, nn.RNN)(embedding or 3, size, **options)
+        self.readout = nn.Linear(size, outputs)
+
+    def forward(self, words, cut=None):
+        words = torch.as_tensor(words)
+        inputs = (
+            self.embed(words)
+            if hasattr(self, "embed")
+            else nn.functional.one_hot(words, 3).to(self.readout.weight)
+        )
+        state, pieces = None, []
+        for piece in inputs.tensor_split(
+            list(range(len(words) % cut or cut, len(words), cut)) if cut else []
+        ):
+            hidden, state = self.rnn(piece, state)
+            state = tuple(part.detach() for part in state) if isinstance(state, tuple) else state.detach()
+            pieces.append(hidden)
+        return self.readout(torch.cat(pieces))
+
+
+def assert_same_outputs(network, model):
+    np.testing.assert_allclose(network.run(WORDS, keep="outputs").outputs, model(WORDS).detach(), atol=2e-5)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize(
+    ("chosen", "make"),
+    [
+        ({"batch_size": 1}, lambda p: torch.optim.SGD(p, 0.03)),
+        (
+            {"momentum": 0.9, "weight_decay": 0.1, "truncation": 3},
+            lambda p: torch.optim.SGD(p, 0.03, 0.9, weight_decay=0.1),
+        ),
+        (
+            {"optimizer": "adam", "weight_decay": 0.1, "loss": "cross_entropy"},
+            lambda p: torch.optim.Adam(p, 0.03, eps=1e-4, weight_decay=0.1),
+        ),
+        (
+            {
+                "optimizer": "adamw",
+                "weight_decay": 0.1,
+                "clip": 0.1,
+                "supervision": "every",
+                "loss": "cross_entropy",
+            },
+            lambda p: torch.optim.AdamW(p, 0.03, eps=1e-4, weight_decay=0.1),
+        ),
+    ],
+)
+def test_training_steps(cell, chosen, make):
+    chosen = {
+        "batch_size": 37,
+        "hidden_size": 19,
+        "hidden_bias": True,
+        "lengths": [7],
+        "epsilon": 1e-4,
+    } | chosen
+    run = cm.train(MACHINE, "paper", cell=cell, learning_rate=0.03, trials=3 * chosen["batch_size"], **chosen)
+    model = Model(cell).double()
+    model.load_state_dict(
+        {name: torch.from_numpy(array) for name, array in run.initial_network.state_dict().items()}
+    )
+    optimizer = make(model.parameters())
+    for batch in oracle.uniform_batches(MACHINE, run.settings):
+        labels = torch.tensor([list(labels.values()) for _, labels in batch]).long().T
+        outputs = model(np.array([word for word, _ in batch]).T, run.settings.truncation)[-len(labels) :]
+        if run.settings.loss == "squared":
+            loss = ((outputs.tanh() - (1.6 * nn.functional.one_hot(labels, 5) - 0.8)) ** 2).sum(-1).mean() / 2
+        else:
+            loss = nn.functional.cross_entropy(outputs.flatten(0, 1), labels.flatten())
+        optimizer.zero_grad()
+        loss.backward()
+        if run.settings.clip:
+            nn.utils.clip_grad_norm_(model.parameters(), run.settings.clip)
+        optimizer.step()
+    oracle.assert_same_change(run, cm.from_torch(model).parameters)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_saved_network_loads_into_pytorch(cell, tmp_path):
+    from safetensors.torch import load_file
+
+    network = cm.train(MACHINE, cell=cell, hidden_size=19, trials=320).network
+    network.save(tmp_path / "net.safetensors")
+    model = Model(cell)
+    model.load_state_dict(load_file(tmp_path / "net.safetensors"))
+    assert_same_outputs(network, model)
+
+
+@pytest.mark.parametrize("cell", CELLS)
+@pytest.mark.parametrize("options", [{}, {"embedding": 7}, {"embedding": 19, "bias": False}])
+def test_a_model_comes_in_by_a_call_or_a_file(cell, options, tmp_path, command):
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    model, path = Model(cell, **options), tmp_path / "model.safetensors"
+    save_file(model.state_dict(), path)
+    network = cm.from_torch(model, MACHINE.symbols, MACHINE.outputs)
+    assert_same_outputs(network, model)
+    assert_same_outputs(cm.load_network(path, cell=cell), model)
+    trained = cm.train(MACHINE, network=network, trials=5000, lengths=[3])
+    assert trained.accuracy(3) > cm.evaluate(network, MACHINE, 3).accuracy + 0.3
+    assert command("evaluate", path, "random:5,3,1").status == (2 if cell in ("tanh", "relu") else 0)
+
+
+def test_one_logit_is_two_outputs():
+    torch.manual_seed(0)
+    model = Model("gru", outputs=1)
+    answers = cm.from_torch(model, outputs=["reject", "accept"]).run(WORDS, keep="outputs").outputs.argmax(-1)
+    np.testing.assert_array_equal(answers, model(WORDS)[..., 0] > 0)
+
+
+def test_half_precision_files(tmp_path):
+    from safetensors.torch import save_file
+
+    model = Model("gru").bfloat16()
+    save_file(model.state_dict(), tmp_path / "half.safetensors")
+    assert_same_outputs(cm.load_network(tmp_path / "half.safetensors"), model.float())
+
+
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"num_layers": 2}, "stacked"),
+        ({"bidirectional": True}, "bidirectional"),
+        ({"proj_size": 4}, "projected"),
+    ],
+)
+def test_other_architectures_are_refused_by_name(options, name):
+    with pytest.raises(cm.ChaomataError, match=name):
+        cm.from_torch(Model("lstm", **options))
+
+
+@pytest.mark.parametrize(
+    ("layer", "name"),
+    [(nn.LayerNorm(19), "LayerNorm"), (nn.ReLU(), "ReLU"), (nn.Linear(19, 19), "one Linear")],
+)
+def test_layers_that_would_be_lost_are_refused(layer, name):
+    model = Model("gru")
+    model.extra = layer
+    with pytest.raises(cm.ChaomataError, match=name):
+        cm.from_torch(model)
