@@ -18,3 +18,4 @@ SAMPLED_SYMBOLS = 200_000_000  # in one data set that a machine writes
 HISTORY_POINTS = 1_000_000  # trials / record_every
 BATCH_SIZE = 1_000_000
 SEARCH_EFFORT = 10_000  # times the default work of a search for counterexamples
+GPU_HIDDEN_SIZE = 128  # the feedback matrix and its gradient must fit one multiprocessor's registers

@@ -1,0 +1,66 @@
+"""What `device="cuda"` covers and needs."""
+
+from typing import Any
+
+from chaomata import limits
+from chaomata.errors import ChaomataError, SettingError
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task
+from chaomata.training.settings import Settings
+
+# The only value of each that the kernel has. It covers every value of the other settings.
+REQUIRED: dict[str, Any] = {
+    "cell": "tanh",
+    "batch_size": 1,
+    "supervision": "last",
+    "loss": "squared",
+    "optimizer": "sgd",
+    "momentum": 0,
+    "weight_decay": 0,
+    "clip": 0,
+    "hidden_noise": 0,
+    "start_noise": 0,
+    "sensitivity_rate": 0,
+}
+
+
+def _check_covered(settings: Settings, task: Task | None) -> None:
+    if isinstance(task, Dataset):
+        raise SettingError(
+            f"device='cuda' trains on machines, and {task.name} is a data set. Use device='cpu'."
+        )
+    uncovered = [
+        f"{name}={getattr(settings, name)!r} (only {value!r})"
+        for name, value in REQUIRED.items()
+        if getattr(settings, name) != value
+    ]
+    if (settings.hidden_size or 0) > limits.GPU_HIDDEN_SIZE:
+        uncovered.append(f"hidden_size={settings.hidden_size} (at most {limits.GPU_HIDDEN_SIZE})")
+    if uncovered:
+        raise SettingError(
+            f"device='cuda' does not cover {', '.join(uncovered)}. "
+            "Start from recipe='paper', which it covers, or use device='cpu'."
+        )
+
+
+def _check_gpu() -> None:
+    try:
+        import torch
+
+        from chaomata.kernels.gpu.batch import interpreted
+    except ImportError as error:
+        raise ChaomataError(
+            f"device='cuda' needs PyTorch and Triton ({error}). Install them with: pip install 'chaomata[gpu]'"
+        ) from error
+    if not interpreted() and not (torch.version.cuda and torch.cuda.is_available()):
+        cause = "finds none" if torch.version.cuda else "was built without CUDA"
+        raise ChaomataError(
+            f"device='cuda' needs an NVIDIA GPU, and PyTorch {torch.__version__} {cause}. Use device='cpu'."
+        )
+
+
+def check_device(settings: Settings, task: Task | None = None) -> None:
+    """Raise if `settings.device` cannot train this: first for what it does not cover, then for what is missing."""
+    if settings.device == "cuda":
+        _check_covered(settings, task)
+        _check_gpu()

@@ -1,0 +1,96 @@
+"""Many runs that train together on a GPU."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from chaomata.errors import ChaomataError, LimitError, SettingError
+from chaomata.kernels.plan import PAUSED
+from chaomata.training.device import check_device
+
+if TYPE_CHECKING:
+    from chaomata.kernels.gpu.batch import Batch
+    from chaomata.training.trainer import Trainer
+
+__all__ = ["advance_together", "check_device"]
+
+# The batch that holds each trainer's memory, and its place there. A batch is freed with its last trainer.
+_seats: WeakKeyDictionary[Trainer, tuple[Batch, int]] = WeakKeyDictionary()
+_compared_widths: set[int] = set()
+
+
+def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
+    """A batch that holds these trainers, and their places. The last one is kept while they fill half of it."""
+    import torch
+
+    from chaomata.kernels.gpu.arguments import Member
+    from chaomata.kernels.gpu.batch import Batch
+
+    seats = [_seats.get(trainer) for trainer in trainers]
+    if seats[0] and 2 * len(seats) >= len((batch := seats[0][0]).memories):
+        places = [found[1] for found in seats if found and found[0] is batch]
+        if len(places) == len(trainers):
+            return batch, places
+    try:
+        batch = Batch([Member(each.shape, each.plan, each.source, each.memory) for each in trainers])
+    except torch.OutOfMemoryError as error:
+        raise LimitError(
+            f"The GPU has too little free memory for {len(trainers):,} networks. Use shorter lengths or fewer runs."
+        ) from error
+    for place, trainer in enumerate(trainers):
+        trainer.memory, _seats[trainer] = batch.memories[place], (batch, place)
+    return batch, list(range(len(trainers)))
+
+
+def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: int | None = None) -> None:
+    """One launch for unfinished trainers of one padded width."""
+    batch, places = seat(trainers)
+    stops = np.zeros(len(batch.memories), np.int64)
+    stops[places] = [trainer.plan.trials for trainer in trainers]
+    reasons = batch.launch(stops if until is None else np.minimum(stops, until), most_steps)[places]
+    for index in np.flatnonzero(reasons != PAUSED):
+        trainers[index].handle(int(reasons[index]))
+
+
+def _compare_once(width: int) -> None:
+    from chaomata.training.comparison import TOLERANCE, difference_from_cpu
+
+    if width not in _compared_widths:
+        if not (difference := difference_from_cpu(width)) <= TOLERANCE:
+            raise ChaomataError(
+                f"The GPU kernel for up to {width} units disagrees with the CPU's on a short test (by "
+                f"{difference:.2g}; {TOLERANCE:g} is allowed), so it was not used. Use device='cpu', and please "
+                "report this with the GPU's name and Triton's version."
+            )
+        _compared_widths.add(width)
+
+
+def advance_together(
+    trainers: Sequence[Trainer], until: int | None = None, most_steps: int | None = None
+) -> None:
+    """Move trainers with `device="cuda"` on by one short launch, and no further than trial `until`.
+
+    They may differ in every setting and in their machines. Those that are done are left alone. Afterwards each
+    is checkpointed, restored and scored as on the CPU. A list that only shrinks from call to call is cheapest,
+    since a newcomer makes the whole batch anew. `most_steps` replaces the usual bound on a network's steps.
+    """
+    from chaomata.kernels.gpu.batch import interpreted, padded_width
+
+    by_width: dict[int, list[Trainer]] = defaultdict(list)
+    for trainer in dict.fromkeys(trainers):
+        if trainer.settings.device != "cuda":
+            raise SettingError(
+                f"Only runs with device='cuda' train together, not {trainer.settings.device!r}."
+            )
+        if not trainer.done:
+            by_width[padded_width(trainer.shape.hidden_size)].append(trainer)
+    if not interpreted():
+        for width in by_width:
+            _compare_once(width)
+    for group in by_width.values():
+        launch(group, until, most_steps)
