@@ -32,7 +32,7 @@ def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampl
 
 def gradient_flow(
     network: Network | PathLike,
-    task: TaskLike,
+    task: TaskLike | None = None,
     *,
     length: int = 50,
     count: int = 32,
@@ -44,19 +44,25 @@ def gradient_flow(
 
     s is the state, and m is the right output less the mean of the other outputs at the last step T, so the result
     depends on no loss. `log=True` gives natural logarithms, which stay finite where the sizes leave float64.
+    With no task, the words are uniform and the network's own answer counts as right.
     Items are NaN where no word is long enough, and for a diverged network.
     """
-    network, task = load_network(network), load_task(task)
+    network, task = load_network(network), None if task is None else load_task(task)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
     require_memory(count * (24 * length + 256 * network.hidden_size), "length and count")
-    symbol_places, output_places = network.indices_for(task.symbols, task.outputs)
-    words = sample_words(task, count, length, whole_number("seed", seed), sampling, "gradient")
+    if task is None:
+        random = generator(whole_number("seed", seed), "gradient")
+        symbols = random.integers(len(network.symbols), size=(length, count))
+        labels = network.run(symbols).outputs.argmax(axis=1)
+    else:
+        symbol_places, output_places = network.indices_for(task.symbols, task.outputs)
+        words = sample_words(task, count, length, whole_number("seed", seed), sampling, "gradient")
+        symbols, labels = np.append(symbol_places, -1)[words.symbols], output_places[words.labels[-1]]
     logs = np.full(length, np.nan)
     if network.is_finite:
         readout = network.readout_weights.astype(np.float64)
-        own = readout[output_places[words.labels[-1]]]
+        own = readout[labels]
         margins = own - (readout.sum(axis=0) - own) / max(len(readout) - 1, 1)
-        symbols = np.append(symbol_places, -1)[words.symbols]
         with single_threaded_blas(), np.errstate(divide="ignore"):
             _fill(logs, Step(network.cell, network.parameters), symbols, margins)
     with np.errstate(over="ignore"):

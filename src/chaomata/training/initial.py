@@ -44,6 +44,23 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
     return replace(settings, **changes) if changes else settings
 
 
+def unscaled_feedback(settings: Settings) -> Any:
+    """The float64 matrix that `feedback_scale` multiplies, for fitted settings."""
+    if settings.feedback_matrix is not None:
+        return np.asarray(settings.feedback_matrix)
+    size, gates = settings.hidden_size, CELLS[settings.cell].GATES
+    assert size is not None
+    initializer, random = INITIALIZERS[settings.feedback_init], generator(settings.seed, "feedback")
+    options = Options(
+        settings.feedback_distribution,
+        settings.feedback_norm,
+        settings.feedback_density,
+        settings.feedback_self_share,
+    )
+    with single_threaded_blas():
+        return np.vstack([initializer(size, random, options) for _ in range(gates)])
+
+
 def new_network(task: Task, settings: Settings) -> Network:
     """A fresh network for fitted settings. Each matrix has its own random stream."""
     size, gates = settings.hidden_size, CELLS[settings.cell].GATES
@@ -52,17 +69,6 @@ def new_network(task: Task, settings: Settings) -> Network:
     def uniform(purpose: str, bound: float, *shape: int) -> Any:
         return generator(settings.seed, purpose).uniform(-bound, bound, shape)
 
-    feedback: Any = settings.feedback_matrix
-    if feedback is None:
-        initializer, random = INITIALIZERS[settings.feedback_init], generator(settings.seed, "feedback")
-        options = Options(
-            settings.feedback_distribution,
-            settings.feedback_norm,
-            settings.feedback_density,
-            settings.feedback_self_share,
-        )
-        with single_threaded_blas():
-            feedback = np.vstack([initializer(size, random, options) for _ in range(gates)])
     inputs = uniform("input", settings.input_range, gates * size, len(task.symbols))
     if settings.input_code == "signed":
         # Stored as the one-hot weights that give the same drive.
@@ -73,7 +79,7 @@ def new_network(task: Task, settings: Settings) -> Network:
         task.symbols,
         task.outputs,
         inputs,
-        settings.feedback_scale * np.asarray(feedback),
+        settings.feedback_scale * unscaled_feedback(settings),
         no_bias,
         no_bias,
         uniform("readout", settings.readout_range, len(task.outputs), size),

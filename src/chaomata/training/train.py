@@ -37,6 +37,8 @@ def train(
             raise SettingError(
                 f"{name} is {settings[name]!r}, but the network's is {getattr(given, name)!r}."
             )
+    if given is not None and settings.get("target_lyapunov") is not None:
+        raise SettingError("target_lyapunov sets a new network's weights, so it cannot go with network.")
     loaded, tested = load_task(task), None if test is None else load_task(test)
     if isinstance(loaded, Dataset) and settings.get("supervision") == "every":
         raise SettingError(f"supervision is 'every', but {loaded.name} has labels for whole words only.")

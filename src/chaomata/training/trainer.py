@@ -18,6 +18,7 @@ from chaomata.training.initial import fit_settings, in_task_order, new_network
 from chaomata.training.population import advance_together, check_device
 from chaomata.training.run import Curve, Run, Status
 from chaomata.training.settings import Settings
+from chaomata.training.target import solve_scale
 from chaomata.training.workspace import NEVER, check_memory, make_memory, make_plan, make_shape
 
 CHUNK_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
@@ -57,6 +58,8 @@ class Trainer:
         check_memory(self.shape, settings)
         self.parts = _split(task, test, settings)
         self.source, longest = trial_source(self.parts.train, settings.sampling, settings.lengths[-1])
+        if network is None and settings.target_lyapunov is not None:
+            settings = replace(settings, feedback_scale=solve_scale(self.parts.train, settings))
         self.settings = settings
         self._test_length = self._possible(self.parts.test, settings.test_length or settings.lengths[-1])
         self._check_length = (

@@ -1,6 +1,7 @@
 """A network's step and its derivative in float64, from the cells' NumPy arithmetic."""
 
 from collections.abc import Iterator, Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,19 @@ class Point(NamedTuple):
 
     before: Values
     saved: Values
+
+
+def slopes(cell: ModuleType, point: Point) -> Doubles:
+    """For each number of the state after a step, its largest derivative by the cell's feedback or old state.
+
+    One with a slope of 0 has forgotten the past, so the count of the others bounds the Jacobian's rank.
+    """
+    found = []
+    for part in range(cell.PARTS):
+        probe = [np.full_like(point.before[0], other == part) for other in range(cell.PARTS)]
+        _, feedback, direct = cell.backward(point.saved, point.before, probe)
+        found.append(np.abs([*feedback, *(value for value in direct if value is not None)]).max(axis=0))
+    return np.concatenate(found, axis=-1)
 
 
 class Step:
@@ -55,15 +69,6 @@ class Step:
                 part += value
         return result
 
-    def live_parts(self, point: Point) -> int:
-        """How many numbers of the state after one step depend on the state before: a bound on J's rank."""
-        live = 0
-        for probe in np.eye(self.cell.PARTS).repeat(self.units, axis=1):
-            _, feedback, direct = self.cell.backward(point.saved, point.before, self._split(probe))
-            paths = [*feedback, *(value for value in direct if value is not None)]
-            live += np.count_nonzero(np.any(paths, axis=0))
-        return live
-
     def backwards(self, start: Doubles, symbols: Integers) -> Iterator[tuple[int, Point]]:
         """Each step of the trajectory under `symbols` [step, ...], last first. A symbol of −1 skips a step."""
 
@@ -91,7 +96,7 @@ def log_growth(step: Step, start: Doubles, vectors: Doubles, symbols: Integers, 
         if batches[time] < 0:
             break
         # Past the rank, QR would report its own rounding errors.
-        vectors = vectors[: step.live_parts(point)]
+        vectors = vectors[: np.count_nonzero(slopes(step.cell, point))]
         if not len(vectors):
             break
         basis, triangle = np.linalg.qr(step.backward(point, vectors).T)

@@ -16,7 +16,6 @@ from chaomata.kernels.tangents.double import Doubles
 from chaomata.resources import single_threaded_blas
 
 BATCHES = 10
-SINGLE_FLOOR = -7.0  # below this, saturated slopes such as 1 − h² may have few right digits in float32
 DOUBLE_RANGE = 30.0  # an exponent this far below the largest is float64's rounding error
 
 
@@ -57,7 +56,7 @@ def exponents(
     found = single.log_growth(cell, parameters, *arguments) or single.log_growth(
         cell, parameters, *arguments, longest=1
     )
-    if found is None or found[0][:used].sum(axis=0).min() < SINGLE_FLOOR * steps:
+    if found is None:
         step = double.Step(cell, parameters)
         with single_threaded_blas():
             found = double.log_growth(step, *arguments), step.unbounded

@@ -15,16 +15,22 @@ from chaomata.kernels.routines import call, compiled
 from chaomata.kernels.sampling import Integers
 from chaomata.kernels.subnormals import flush_subnormals, restore_float_mode
 from chaomata.kernels.tangents import routines
-from chaomata.kernels.tangents.double import Doubles
+from chaomata.kernels.tangents.double import Doubles, Point, slopes
 from chaomata.kernels.tangents.rewind import LARGEST_STATE, SMALLEST_STATE, rewind, span_for
 from chaomata.kernels.tangents.routines import BLOCK
 
 CALL_WORK = 10**9  # multiply-adds in one call, which bounds the wait for Ctrl-C
 LONGEST_INTERVAL = 16  # steps between orthonormalisations
 # The share of a vector's squared length that is left after its overlaps are removed decides what happens next.
-LOST, CROWDED, REPEAT, ROOMY = 1e-10, 1e-4, 0.01, 0.05
+BLURRED, CROWDED, REPEAT, ROOMY = 1e-10, 1e-4, 0.01, 0.05
 # Squared lengths past these are near the ends of float32, and call for shorter intervals.
 SAFE_SQUARE, EASY_SQUARE = 1e28, 1e6
+# A slope such as 1 − h² has few right digits below FAINT_SLOPE. That is looked for at exponents below SUSPECT.
+FAINT_SLOPE, SUSPECT = 3e-5, -7.0
+TOLERATED = (
+    0.005  # the share of steps that may be blurred or faint, each of which is off by a few nats at most
+)
+LONGER, SAME, SHORTER, BLUR, LOSS = range(5)
 
 
 @inner
@@ -61,27 +67,30 @@ def _run(forward: int, weights: Floats, symbols: Integers, states: Floats, saved
 def _orthonormalise(remove: int, errors: Floats, overlaps: Floats, logs: Doubles) -> int:
     """Gram–Schmidt on the first `len(logs)` rows, adding the log of each one's length to `logs`.
 
-    Returns how the interval should change: 1 longer, 0 not, −1 shorter, −2 if float32 has lost a direction.
+    Returns the worst that it met: room for a LONGER, the SAME or a SHORTER interval, a length that rounding
+    BLURs, or the LOSS of a vector.
     """
-    advice = 1
+    worst = LONGER
     for row in range(len(logs)):
         vector = errors[row]
-        whole = left = before = _square(vector)
-        # A second pass removes what rounding left of large overlaps.
-        for _ in range(2 if row else 0):
+        whole = left = _square(vector)
+        # Further passes remove what rounding left of large overlaps.
+        for _ in range(3 if row else 0):
             call(remove, errors, overlaps, row, (row + BLOCK - 1) // BLOCK)
             before, left = left, _square(vector)
             if left > REPEAT * before:
                 break
-        if not (left > LOST * whole and 1 / SAFE_SQUARE < left < SAFE_SQUARE):
-            return -2
-        if left < CROWDED * whole or not 1 / EASY_SQUARE**3 < left < EASY_SQUARE**3:
-            advice = -1
+        if not 1 / SAFE_SQUARE < left < SAFE_SQUARE:
+            return LOSS
+        if left < BLURRED * whole:
+            worst = BLUR
+        elif left < CROWDED * whole or not 1 / EASY_SQUARE**3 < left < EASY_SQUARE**3:
+            worst = max(worst, SHORTER)
         elif left < ROOMY * whole or not 1 / EASY_SQUARE < left < EASY_SQUARE:
-            advice = min(advice, 0)
+            worst = max(worst, SAME)
         logs[row] += 0.5 * np.log(left)
         _scale(vector, 1 / np.sqrt(left))
-    return advice
+    return worst
 
 
 @entry
@@ -93,26 +102,35 @@ def _grow(
     logs: Doubles,
     interval: int,
     longest: int,
-) -> int:
-    """Carry the errors back through recorded steps; return the next interval, or 0 if a direction was lost."""
+) -> tuple[int, int]:
+    """Carry the errors back through recorded steps. Returns the next interval (0 at a loss) and the blurs."""
     pull_back, remove = addresses
     weights, mirror, states, saved, errors, scratch = arrays
-    mode, stop = flush_subnormals(), len(batches)
+    mode, stop, blurs = flush_subnormals(), len(batches), 0
     while interval and stop and batches[stop - 1] >= 0:
         batch, steps = batches[stop - 1], 1
         while steps < min(interval, stop) and batches[stop - 1 - steps] == batch:
             steps += 1
         call(pull_back, weights, mirror, states, saved, errors, scratch, stop, steps)
-        advice = _orthonormalise(remove, errors, overlaps, logs[batch])
-        if advice == -2:
+        met = _orthonormalise(remove, errors, overlaps, logs[batch])
+        if met == LOSS or (met == BLUR and steps > 1):
             interval = 0
-        elif advice == -1:
-            interval = max(1, interval // 2)
-        elif steps == interval:
-            interval = min(longest, interval + advice)
+        elif met >= SHORTER:
+            interval, blurs = max(1, interval // 2), blurs + (met == BLUR)
+        elif met == LONGER and steps == interval:
+            interval = min(longest, interval + 1)
         stop -= steps
     restore_float_mode(mode)
-    return interval
+    return interval, blurs
+
+
+def _weakest_slopes(shape: Shape, states: Floats, saved: Floats, count: int) -> Doubles:
+    """The `count`-th largest of the slopes at each recorded step."""
+    before, kept = (
+        [array[:, part * shape.width :][:, : shape.hidden_size] for part in range(parts)]
+        for array, parts in ((states, shape.cell.PARTS), (saved, shape.cell.SAVED))
+    )
+    return np.partition(slopes(shape.cell, Point(before, kept)), -count)[:, -count]
 
 
 @lru_cache(maxsize=64)
@@ -135,7 +153,7 @@ def log_growth(
 
     The trajectory runs from `start` under `symbols`, and `vectors` [count, parts × units] go back along it
     from its end. Step t adds to row `batches[t]`; the first steps have −1, and are not gone back through.
-    Returns None if float32 cannot tell the vectors apart with up to `longest` steps between factorisations.
+    Returns None if float32 does not resolve them all with up to `longest` steps between factorisations.
     """
     units, count = parameters["feedback_weights"].shape[1], len(vectors)
     one, many = _shapes(cell, units, parameters["input_weights"].shape[1], count)
@@ -163,12 +181,19 @@ def log_growth(
             unbounded |= _run(forward.address, weights, word[at : at + stride], states[at:], saved[at:])
         return states[len(word)].copy(), None
 
-    logs, interval = np.zeros((batches.max() + 1, count)), 1
+    logs, interval, doubts = np.zeros((batches.max() + 1, count)), 1, 0
     stride = max(1, CALL_WORK // (count * (one.size + 2 * count * one.state_stride)))
     for stretch, _ in rewind(run, first_state, len(symbols), span):
         for at in reversed(range(0, stretch.stop - stretch.start, stride)):
             arrays = back_weights, mirror, states[at:], saved[at:], errors, scratch
             addresses, part = (pull_back.address, remove.address), batches[stretch][at : at + stride]
-            if not (interval := _grow(addresses, arrays, overlaps, part, logs, interval, longest)):
+            earlier, used = logs.sum(axis=0), at + np.flatnonzero(part >= 0)
+            interval, blurs = _grow(addresses, arrays, overlaps, part, logs, interval, longest)
+            if not interval:
                 return None
+            if blurs or (logs.sum(axis=0) - earlier).min() < SUSPECT * len(used):
+                weakest = _weakest_slopes(one, states[used], saved[used], count)
+                doubts += blurs + int((weakest < FAINT_SLOPE).sum())
+                if not weakest.all() or doubts > TOLERATED * len(symbols):
+                    return None
     return logs, unbounded

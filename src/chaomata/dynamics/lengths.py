@@ -1,0 +1,115 @@
+"""Accuracy against the length of the word."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata import limits
+from chaomata.errors import SettingError
+from chaomata.files import PathLike
+from chaomata.kernels.tangents.double import Doubles
+from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
+from chaomata.progress import progress_bar
+from chaomata.seeds import generator
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.load import TaskLike, load_task
+from chaomata.tasks.trials import Sampling, Task, trial_source
+from chaomata.training.evaluate import Evaluation, Rule, evaluate
+from chaomata.validation import whole_number
+
+WORK = 3 * 10**10  # multiply-adds at one length, when the number of words is not given
+STEP_WORK = 2_000  # what drawing a symbol and the cell's own arithmetic cost, in the same unit
+FEWEST_WORDS, MOST_WORDS = 16, 1000
+MOST_GROUPS = 30  # of a data set's lengths
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class AccuracyByLength:
+    lengths: NDArray[np.int64]
+    accuracy: Doubles
+    baseline: Doubles
+    """The accuracy of the best constant answer on the same words."""
+    count: NDArray[np.int64]
+
+    @property
+    def interval(self) -> tuple[Doubles, Doubles]:
+        """The ends of Wilson's 95% interval."""
+        pull, accuracy = 1.96**2 / self.count, self.accuracy
+        centre, half = accuracy + pull / 2, np.sqrt(pull * accuracy * (1 - accuracy) + pull**2 / 4)
+        return (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+
+    def table(self) -> list[list[str]]:
+        """A header and a row for each length."""
+        rows = zip(self.lengths, self.accuracy, self.baseline, self.count, strict=True)
+        return [["Length", "Accuracy", "Best constant", "Words"]] + [
+            [f"{length:,}", f"{accuracy:.1%}", f"{baseline:.1%}", f"{count:,}"]
+            for length, accuracy, baseline, count in rows
+        ]
+
+    def __repr__(self) -> str:
+        return "\n".join("".join(cell.rjust(15) for cell in row) for row in self.table())
+
+
+def usual_lengths(task: Task, longest: int, sampling: Sampling = "balanced") -> list[int]:
+    """1, 3, 10, 30, ... up to `longest` for a machine, and for a data set the lengths that it has."""
+    if isinstance(task, Dataset):
+        own = np.unique(task.lengths[task.lengths <= longest])
+        return own[
+            np.unique(np.linspace(0, len(own) - 1, min(len(own), MOST_GROUPS)).round()).astype(int)
+        ].tolist()
+    longest = trial_source(task, sampling, longest).longest
+    steps = (factor * 10**power for power in range(len(str(longest))) for factor in (1, 3))
+    return [length for length in steps if length < longest] + [longest]
+
+
+def accuracy_by_length(
+    network: Network | PathLike,
+    task: TaskLike,
+    lengths: Iterable[int] | None = None,
+    *,
+    count: int | None = None,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
+    correct: Rule = "largest",
+    progress: bool | None = None,
+) -> AccuracyByLength:
+    """The accuracy at each of `lengths`, by default 1, 3, 10, ... 100,000, in memory that does not grow with them.
+
+    Each length has its own `count` fresh words, so that outputs are balanced at every one. By default there are
+    1,000, and fewer (16 at least) where they are long and the network is large. For a data set, each length
+    stands for its words that are longer than the length before, and lengths with no words are left out.
+    """
+    network, task = load_network(network), load_task(task)
+    listed = isinstance(task, Dataset)
+    if lengths is None:
+        lengths = usual_lengths(task, limits.LENGTH if listed else 100_000, sampling)
+    if not isinstance(lengths, Iterable):
+        raise SettingError(f"lengths is {lengths!r}; it must be a list of whole numbers.")
+    wanted = sorted(
+        {whole_number("lengths", length, 0 if listed else 1, limits.LENGTH) for length in lengths}
+    )
+    count, seed = None if count is None else whole_number("count", count, 1), whole_number("seed", seed)
+    work = network.feedback_weights.size + STEP_WORK
+    counts = [
+        count or min(max(WORK // (work * max(length, 1)) // 16 * 16, FEWEST_WORDS), MOST_WORDS)
+        for length in wanted
+    ]
+    costs = np.cumsum([max(length, 1) * words for length, words in zip(wanted, counts, strict=True)])
+    found: dict[int, Evaluation] = {}
+    with progress_bar("Accuracy by length", costs.max(initial=1), progress) as report:
+        for shorter, length, words, cost in zip([-1, *wanted], wanted, counts, costs, strict=False):
+            if not isinstance(task, Dataset):
+                found[length] = evaluate(
+                    network, task, length, count=words, seed=seed, sampling=sampling, correct=correct
+                )
+            elif (group := np.flatnonzero((task.lengths > shorter) & (task.lengths <= length))).size:
+                chosen = task.select(generator(seed, "lengths").permutation(group)[:words])
+                found[length] = evaluate(network, chosen, correct=correct)
+            report(cost, f"length {length:,}")
+    if not found:
+        raise SettingError(f"{task.name} has no words of the lengths asked for.")
+    columns = ([getattr(one, name) for one in found.values()] for name in ("accuracy", "baseline", "count"))
+    return AccuracyByLength(np.array(list(found)), *map(np.array, columns))
