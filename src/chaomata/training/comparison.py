@@ -42,8 +42,8 @@ def difference(trainer: Trainer, reference: Trainer) -> float:
     return float(np.max(worst))
 
 
-def difference_from_cpu(width: int, copies: int = 1) -> float:
-    """Train a few networks of up to `width` units on both devices, and return their largest `difference`.
+def difference_from_cpu(units: int, copies: int = 1) -> float:
+    """Train a few networks of up to `units` units on both devices, and return their largest `difference`.
 
     More `copies` of them fill the device, where a race between threads is more likely to show.
     """
@@ -51,7 +51,7 @@ def difference_from_cpu(width: int, copies: int = 1) -> float:
     for name, fewer_units, changes in _CASES:
         machine, settings = (
             load_machine(name),
-            resolve("paper", hidden_size=width - fewer_units, **_BASE | changes),
+            resolve("paper", hidden_size=units - fewer_units, **_BASE | changes),
         )
         reference = Trainer(machine, replace(settings, device="cpu"))
         while not reference.done:

@@ -21,7 +21,7 @@ __all__ = ["advance_together", "check_device"]
 
 # The batch that holds each trainer's memory, and its place there. A batch is freed with its last trainer.
 _seats: WeakKeyDictionary[Trainer, tuple[Batch, int]] = WeakKeyDictionary()
-_compared_widths: set[int] = set()
+_compared: set[int] = set()
 
 
 def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
@@ -48,7 +48,7 @@ def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
 
 
 def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: int | None = None) -> None:
-    """One launch for unfinished trainers of one padded width."""
+    """One launch for unfinished trainers of one `capacity`."""
     batch, places = seat(trainers)
     stops = np.zeros(len(batch.memories), np.int64)
     stops[places] = [trainer.plan.trials for trainer in trainers]
@@ -57,17 +57,17 @@ def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: in
         trainers[index].handle(int(reasons[index]))
 
 
-def _compare_once(width: int) -> None:
+def _compare_once(units: int) -> None:
     from chaomata.training.comparison import TOLERANCE, difference_from_cpu
 
-    if width not in _compared_widths:
-        if not (difference := difference_from_cpu(width)) <= TOLERANCE:
+    if units not in _compared:
+        if not (difference := difference_from_cpu(units)) <= TOLERANCE:
             raise ChaomataError(
-                f"The GPU kernel for up to {width} units disagrees with the CPU's on a short test (by "
+                f"The GPU kernel for up to {units} units disagrees with the CPU's on a short test (by "
                 f"{difference:.2g}; {TOLERANCE:g} is allowed), so it was not used. Use device='cpu', and please "
                 "report this with the GPU's name and Triton's version."
             )
-        _compared_widths.add(width)
+        _compared.add(units)
 
 
 def advance_together(
@@ -79,18 +79,18 @@ def advance_together(
     is checkpointed, restored and scored as on the CPU. A list that only shrinks from call to call is cheapest,
     since a newcomer makes the whole batch anew. `most_steps` replaces the usual bound on a network's steps.
     """
-    from chaomata.kernels.gpu.batch import interpreted, padded_width
+    from chaomata.kernels.gpu.batch import interpreted, capacity
 
-    by_width: dict[int, list[Trainer]] = defaultdict(list)
+    by_capacity: dict[int, list[Trainer]] = defaultdict(list)
     for trainer in dict.fromkeys(trainers):
         if trainer.settings.device != "cuda":
             raise SettingError(
                 f"Only runs with device='cuda' train together, not {trainer.settings.device!r}."
             )
         if not trainer.done:
-            by_width[padded_width(trainer.shape.hidden_size)].append(trainer)
+            by_capacity[capacity(trainer.shape.hidden_size)].append(trainer)
     if not interpreted():
-        for width in by_width:
-            _compare_once(width)
-    for group in by_width.values():
+        for units in by_capacity:
+            _compare_once(units)
+    for group in by_capacity.values():
         launch(group, until, most_steps)

@@ -128,8 +128,9 @@ def _number_sources(members: Sequence[Member]) -> tuple[list[int], list[Source]]
     return [by_identity[id(member.source)] for member in members], distinct
 
 
-def longest_lengths(members: Sequence[Member]) -> list[int]:
-    return [int(member.plan.curriculum.lengths[-1]) for member in members]
+def scratch_steps(members: Sequence[Member]) -> list[int]:
+    """The vectors of scratch that each network needs: its longest trial's states, and two for errors."""
+    return [int(member.plan.curriculum.lengths[-1]) + 2 for member in members]
 
 
 def constants(members: Sequence[Member]) -> tuple[Jobs, Sources]:
@@ -140,7 +141,7 @@ def constants(members: Sequence[Member]) -> tuple[Jobs, Sources]:
         "weights_at": starts([member.memory.weights.size for member in members]),
         "history_at": starts([member.memory.history.size for member in members]),
         "stages_at": starts([member.memory.reached.size for member in members]),
-        "steps_at": starts(longest_lengths(members)),
+        "steps_at": starts(scratch_steps(members)),
     }
     rows = [_constants(member) for member in members]
     columns |= {name: [row[name] for row in rows] for name in Jobs._fields if name not in columns}

@@ -1,4 +1,4 @@
-"""Networks of one padded width on the device, and their launches."""
+"""Networks of one `capacity` on the device, and their launches."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -7,27 +7,42 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 import triton
+import triton.language as tl
 from numpy.typing import NDArray
 
 from chaomata.kernels.gpu import loop
-from chaomata.kernels.gpu.arguments import Member, Scratch, State, constants, longest_lengths
+from chaomata.kernels.gpu.arguments import Member, Scratch, State, constants, scratch_steps
 from chaomata.kernels.plan import Memory
 
 LAUNCH_STEPS = 400_000  # for each multiprocessor in one launch; meant to take a few tenths of a second
 
 
 class Tiling(NamedTuple):
-    """The threads of one program, as a grid over the feedback matrix."""
+    """How a program holds its feedback matrix: see `tiles`."""
 
     down: int
     across: int
+    """The grid of threads. `down` divides `across`."""
+    rows: int
+    columns: int
+    """The grid of tiles."""
+    width: int
+    """Items in a vector: a power of two."""
 
 
-TILINGS = {32: Tiling(4, 8), 64: Tiling(8, 8), 128: Tiling(16, 16)}
+# By the most units that each holds. A thread has 255 registers, and needs two for each tile: W and its gradient.
+# Four warps use half of a multiprocessor's registers, so that a second network computes while one waits.
+TILINGS = {
+    32: Tiling(8, 8, 4, 4, 32),
+    64: Tiling(8, 8, 8, 8, 64),
+    104: Tiling(8, 16, 13, 7, 128),
+    128: Tiling(16, 16, 8, 8, 128),
+}
 
 
-def padded_width(hidden_size: int) -> int:
-    return min(width for width in TILINGS if width >= hidden_size)
+def capacity(hidden_size: int) -> int:
+    """The most units of the smallest kernel that holds this many."""
+    return min(units for units in TILINGS if units >= hidden_size)
 
 
 def interpreted() -> bool:
@@ -44,17 +59,17 @@ class Batch:
 
     def __init__(self, members: Sequence[Member], device: str | None = None) -> None:
         self.device = torch.device(device or ("cpu" if interpreted() else "cuda"))
-        self.width = padded_width(max(member.shape.hidden_size for member in members))
+        self.tiling = TILINGS[capacity(max(member.shape.hidden_size for member in members))]
         self.jobs, self.sources = (
             type(columns)(*map(self._upload, columns)) for columns in constants(members)
         )
-        steps = sum(longest_lengths(members))
+        steps = sum(scratch_steps(members))
         self.scratch = Scratch(
             until=torch.zeros(len(members), dtype=torch.int64, device=self.device),
             reasons=torch.zeros(len(members), dtype=torch.int32, device=self.device),
             lengths=self._upload(np.concatenate([member.plan.curriculum.lengths for member in members])),
             symbols=torch.empty(2 * steps, dtype=torch.int32, device=self.device),
-            states=torch.empty(self.width * steps, dtype=torch.float32, device=self.device),
+            states=torch.empty(self.tiling.width * steps, dtype=torch.float32, device=self.device),
         )
         wholes, views = zip(*(self._gather(members, name) for name in State._fields), strict=True)
         self.host = State(*wholes)
@@ -88,10 +103,16 @@ class Batch:
 
     def call(self, most_steps: int, compile_only: bool = False) -> Any:
         """Start the kernel on what the device holds, and return the compiled program."""
-        down, across = TILINGS[self.width]
         return loop.train.run(
-            *(self.jobs, self.sources, self.state, self.scratch, most_steps, self.width, down, across),
-            num_warps=down * across // 32,
+            *(
+                self.jobs,
+                self.sources,
+                self.state,
+                self.scratch,
+                most_steps,
+                Tiling(*map(tl.constexpr, self.tiling)),
+            ),
+            num_warps=self.tiling.down * self.tiling.across // 32,
             num_stages=1,
             enable_fp_fusion=True,
             grid=(len(self.memories),),

@@ -9,7 +9,8 @@ import triton
 import triton.language as tl
 
 from chaomata.kernels import plan
-from chaomata.kernels.gpu.passes import backward, forward, read_out, tiled_places
+from chaomata.kernels.gpu import tiles
+from chaomata.kernels.gpu.passes import backward, forward, read_out
 from chaomata.kernels.gpu.sampling import below, draw, random_bits
 
 PAUSED, PASSED, DIVERGED = map(tl.constexpr, (plan.PAUSED, plan.PASSED, plan.DIVERGED))
@@ -67,9 +68,7 @@ def _learn_biases(jobs, job, weights, total, pace, WIDTH: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["most_steps"])
-def train(
-    jobs, sources, state, scratch, most_steps, WIDTH: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr
-):
+def train(jobs, sources, state, scratch, most_steps, tiling):
     """Train each network up to its trial `scratch.until`, or for about `most_steps` steps.
 
     Why it stopped goes to `scratch.reasons`. All else that lasts is in `state`, so the result does not depend on
@@ -82,10 +81,13 @@ def train(
     weights = state.weights + tl.load(jobs.weights_at + job)
     inputs = weights + tl.load(jobs.input_at + job)
     symbols = scratch.symbols + 2 * tl.load(jobs.steps_at + job)
-    states = scratch.states + WIDTH * tl.load(jobs.steps_at + job)
-    size, stride, units = tl.load(jobs.hidden_size + job), tl.load(jobs.stride + job), tl.arange(0, WIDTH)
-    places, real = tiled_places(stride, size, WIDTH, DOWN, ACROSS)
-    feedback = tl.load(weights + places, real, 0.0).permute(0, 2, 1, 3).reshape(WIDTH, WIDTH)
+    states = scratch.states + tiling.width * tl.load(jobs.steps_at + job)
+    size, stride, units = (
+        tl.load(jobs.hidden_size + job),
+        tl.load(jobs.stride + job),
+        tl.arange(0, tiling.width),
+    )
+    feedback = tiles.load(weights, stride, size, tiling)
     reason = tl.full([], PAUSED, tl.int32)
     while (reason == PAUSED) & (trial < tl.load(scratch.until + job)) & (most_steps > 0):
         longest = tl.load(scratch.lengths + tl.load(jobs.stages_at + job) + stage).to(tl.int32)
@@ -93,13 +95,13 @@ def train(
         if tl.load(jobs.mixed + job) != 0:
             length = 1 + below(random_bits(tl.load(jobs.length_key + job), trial), longest)
         trial_key = random_bits(tl.load(jobs.trial_key + job), trial)
-        label = draw(sources, tl.load(jobs.source + job), trial_key, symbols, length, WIDTH)
+        label = draw(sources, tl.load(jobs.source + job), trial_key, symbols, length, tiling.width)
 
         bias = tl.load(weights + tl.load(jobs.input_bias_at + job) + units, units < size, 0.0)
         bias += tl.load(weights + tl.load(jobs.feedback_bias_at + job) + units, units < size, 0.0)
-        hidden = forward(feedback, inputs, stride, size, bias, symbols, states, length, WIDTH)
+        hidden = forward(feedback, inputs, stride, size, bias, symbols, states, length, tiling)
         pace = 1 - tl.load(jobs.rate_decay + job) * trial.to(tl.float64) / tl.load(jobs.trials + job)
-        loss, correct, error = read_out(jobs, job, weights, hidden, label, pace, WIDTH)
+        loss, correct, error = read_out(jobs, job, weights, hidden, label, pace, tiling.width)
         _record(jobs, job, state, trial, correct, loss, longest)
         tl.debug_barrier()
 
@@ -107,13 +109,11 @@ def train(
         input_rate = (pace * tl.load(jobs.input_rate + job)).to(tl.float32)
         rate = (pace * tl.load(jobs.feedback_rate + job)).to(tl.float32)
         gradient, total = backward(
-            feedback, inputs, stride, size, input_rate, symbols, states, hidden, error, start, length, WIDTH
+            feedback, inputs, stride, size, input_rate, symbols, states, hidden, error, start, length, tiling
         )
-        if rate > 0:
-            if tl.load(jobs.diagonal_only + job) != 0:
-                gradient = tl.where(units[:, None] == units[None, :], gradient, 0.0)
-            feedback -= rate * gradient
-        _learn_biases(jobs, job, weights, total, pace, WIDTH)
+        off_diagonal_rate = tl.where(tl.load(jobs.diagonal_only + job) != 0, 0.0, rate)
+        feedback = tiles.descend(feedback, gradient, off_diagonal_rate, rate, tiling)
+        _learn_biases(jobs, job, weights, total, pace, tiling.width)
 
         trial += 1
         most_steps -= length + TRIAL_STEPS
@@ -124,11 +124,8 @@ def train(
             reason = tl.full([], DIVERGED, tl.int32)
         tl.debug_barrier()
 
-    places, real = tiled_places(
-        tl.load(jobs.stride + job), tl.load(jobs.hidden_size + job), WIDTH, DOWN, ACROSS
-    )
-    tiles = feedback.reshape(WIDTH // DOWN, DOWN, WIDTH // ACROSS, ACROSS).permute(0, 2, 1, 3)
-    tl.store(weights + places, tiles, real)
+    # The sizes are read again so that the compiler does not keep every tile's address through the loop.
+    tiles.store(weights, feedback, tl.load(jobs.stride + job), tl.load(jobs.hidden_size + job), tiling)
     tl.debug_barrier()
     tl.store(progress + TRIAL, trial)
     tl.store(progress + UPDATES, trial)

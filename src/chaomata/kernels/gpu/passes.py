@@ -1,8 +1,7 @@
-"""One trial of one tanh network. The feedback matrix W [source, target] is a value, and so lives in registers.
+"""One trial of one tanh network. The feedback matrix W [source, target] lives in registers, as `tiles`.
 
 The other weights stay in the flat array of `layout.Shape`, since their sizes depend on the machine. Vectors have
-WIDTH items, of which those past the hidden size are always 0. Every product is float32 multiply and add: there
-is no `tl.dot`, so no tensor core and no TF32.
+`tiling.width` items, of which those past the hidden size are always 0.
 """
 
 # mypy: allow-untyped-defs
@@ -10,12 +9,12 @@ import triton
 import triton.language as tl
 
 from chaomata.kernels import functions
+from chaomata.kernels.gpu import tiles
 
 NUMERATOR = tl.constexpr(functions.TANH_NUMERATOR)
 DENOMINATOR = tl.constexpr(functions.TANH_DENOMINATOR)
 TERMS = tl.constexpr(len(functions.TANH_NUMERATOR))
 CLAMP = tl.constexpr(functions.TANH_CLAMP)
-OUTPUT_TILE = tl.constexpr(4)
 
 
 @triton.jit
@@ -31,25 +30,16 @@ def tanh(x):
 
 
 @triton.jit
-def tiled_places(stride, size, WIDTH: tl.constexpr, DOWN: tl.constexpr, ACROSS: tl.constexpr):
-    """The offsets and the mask of W, as [row block, column block, DOWN, ACROSS]."""
-    rows = tl.arange(0, WIDTH // DOWN)[:, None, None, None] * DOWN + tl.arange(0, DOWN)[None, None, :, None]
-    columns = (
-        tl.arange(0, WIDTH // ACROSS)[None, :, None, None] * ACROSS
-        + tl.arange(0, ACROSS)[None, None, None, :]
-    )
-    return rows * stride + columns, (rows < size) & (columns < size)
-
-
-@triton.jit
-def forward(feedback, inputs, stride, size, bias, symbols, states, length, WIDTH: tl.constexpr):
+def forward(feedback, inputs, stride, size, bias, symbols, states, length, tiling):
     """h′ = tanh(inputs[symbol] + bias + h W) from h = 0. Keep the state before each step, and return the last."""
-    units = tl.arange(0, WIDTH)
-    hidden = tl.zeros([WIDTH], tl.float32)
+    units = tl.arange(0, tiling.width)
+    hidden = tl.zeros([tiling.width], tl.float32)
     for step in range(length):
-        tl.store(states + step * WIDTH + units, hidden)
+        tl.store(states + step * tiling.width + units, hidden)
         drive = tl.load(inputs + tl.load(symbols + step).to(tl.int64) * stride + units, units < size, 0.0)
-        hidden = tanh(drive + bias + tl.sum(hidden[:, None] * feedback, 0))
+        tl.debug_barrier()
+        before = tiles.load_down(states + step * tiling.width, tiling)
+        hidden = tanh(tiles.vector_times(before, feedback, bias, tiling) + drive)
     return hidden
 
 
@@ -80,30 +70,34 @@ def read_out(jobs, job, weights, hidden, label, pace, WIDTH: tl.constexpr):
         error += slope * column
         # Several warps read each weight, and one writes it.
         tl.debug_barrier()
-        tl.store(places, column - rate * (slope * hidden), real & (rate > 0))
-        tl.store(biases + output, bias - bias_rate * slope, bias_rate > 0)
+        tl.store(places, column - rate * (slope * hidden), real)
+        tl.store(biases + output, bias - bias_rate * slope)
     correct = tl.where(tl.load(jobs.correct_by_sign + job) != 0, signs_right, answer == label)
     return 0.5 * loss, correct, error
 
 
 @triton.jit
-def backward(
-    feedback, inputs, stride, size, rate, symbols, states, hidden, error, start, stop, WIDTH: tl.constexpr
-):
+def backward(feedback, inputs, stride, size, rate, symbols, states, hidden, error, start, stop, tiling):
     """Carry `error` back from the state `hidden` through steps `stop` − 1 to `start`, descending in `inputs`.
 
     With δ = error (1 − h′²) and the earlier error W δ, return the gradients Σ hᵀ δ of W and Σ δ of a bias.
     """
-    units = tl.arange(0, WIDTH)
-    gradient, total = tl.zeros([WIDTH, WIDTH], tl.float32), tl.zeros([WIDTH], tl.float32)
+    units = tl.arange(0, tiling.width)
+    gradient, total = tiles.zeros(tiling), tl.zeros([tiling.width], tl.float32)
     for turn in range(stop - start):
         step = stop - 1 - turn
+        before = states + step * tiling.width
         delta = error * (1 - hidden * hidden)
-        hidden = tl.load(states + step * WIDTH + units)
+        # δ takes the place of a later state, which every thread had read before the last barrier.
+        spent = before + 2 * tiling.width
+        tl.store(spent + units, delta)
+        hidden = tl.load(before + units)
         row = inputs + tl.load(symbols + step).to(tl.int64) * stride + units
-        # Nothing waits for this. One thread makes all additions to an item, so their order is fixed.
-        tl.atomic_add(row, -rate * delta, (units < size) & (rate > 0), sem="relaxed", scope="cta")
         total += delta
-        gradient += hidden[:, None] * delta[None, :]
-        error = tl.sum(feedback * delta[None, :], 1)
+        tl.debug_barrier()
+        across = tiles.load_across(spent, tiling)
+        gradient = tiles.add_outer(gradient, tiles.load_down(before, tiling), across, tiling)
+        # Nothing waits for this. One thread makes all additions to an item, so their order is fixed.
+        tl.atomic_add(row, -rate * delta, units < size, sem="relaxed", scope="cta")
+        error = tiles.times_vector(feedback, across, tiling)
     return gradient, total
