@@ -1,14 +1,19 @@
-from .errors import ChaomataError as ChaomataError
-
-__version__: str
 from .dynamics.gradients import gradient_flow as gradient_flow
+from .dynamics.lengths import accuracy_by_length as accuracy_by_length
 from .dynamics.lyapunov import lyapunov_spectrum as lyapunov_spectrum
+from .dynamics.orbits import find_orbits as find_orbits
 from .dynamics.pca import state_pca as state_pca
+from .errors import ChaomataError as ChaomataError
 from .machines.load import load_machine as load_machine
 from .machines.machine import Machine as Machine
 from .networks.network import Network as Network
 from .networks.pytorch import from_torch as from_torch
 from .networks.storage import load_network as load_network
+from .report import plots as plots
+from .report.inspection import write_inspection as write_inspection
+from .report.study import write_report as write_report
+from .studies.estimate import estimate as estimate
+from .studies.paper import paper_study as paper_study
 from .studies.results import load_results as load_results
 from .studies.results import study_network as study_network
 from .studies.study import Study as Study
@@ -23,5 +28,15 @@ from .training.recipes import RECIPES as RECIPES
 from .training.run import Run as Run
 from .training.settings import Settings as Settings
 from .training.train import train as train
-from .dynamics.lengths import accuracy_by_length as accuracy_by_length
-from .dynamics.orbits import find_orbits as find_orbits
+from .verification.certificate import load_certificate as load_certificate
+from .verification.checker import check_certificate as check_certificate
+from .verification.extract import Extraction as Extraction
+from .verification.extract import NoSmallMachine as NoSmallMachine
+from .verification.extract import extract as extract
+from .verification.extract import extraction as extraction
+from .verification.harden import harden as harden
+from .verification.refute import refute as refute
+from .verification.verify import Verification as Verification
+from .verification.verify import verify as verify
+
+__version__: str

@@ -24,3 +24,6 @@ STUDY_CELLS = 2_000_000  # runs, and the empty cells that a union of grids leave
 STUDY_AXIS_POINTS = 1_000  # along a study's learning curves, lengths or measuring trials
 CENSUS_TABLES = 1_000_000  # states ** (states × actions)
 ORBIT_STATE_SIZE = 2_048  # numbers in the state of a network whose fixed points and cycles are sought
+EXTRACTED_STATES = 20_000
+CERTIFICATE_FILE_BYTES = 2**30
+PROOF_REGIONS = 200_000

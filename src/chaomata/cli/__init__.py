@@ -15,11 +15,22 @@ app = App(
     version=__version__,
     result_action="return_value",
 )
-app.command(
-    "chaomata.cli.train:train", name="train", help="Train one network on a machine or on labelled sequences."
-)
-app.command("chaomata.cli.train:evaluate", name="evaluate", help="Measure a saved network's accuracy.")
-app.command("chaomata.cli.machine:app", name="machine", help="List, describe and convert state machines.")
+# Each command's module is imported only when it runs, so that `--help` is quick.
+COMMANDS = {
+    "reproduce": ("reproduce:reproduce", "Reproduce the paper, and write its figures and a report."),
+    "train": ("train:train", "Train one network on a machine or on labelled sequences."),
+    "evaluate": ("train:evaluate", "Measure a saved network's accuracy."),
+    "sweep": ("sweep:sweep", "Run a study over settings, machines and seeds."),
+    "report": ("report:report", "Draw a study, finished or not."),
+    "machine": ("machine:app", "List, describe and convert state machines."),
+    "inspect": ("inspect:inspect", "Write a page on a network's dynamics."),
+    "extract": ("extract:extract", "Find the machine that a network seems to run."),
+    "verify": ("verify:verify", "Prove or refute that a network is right at every length."),
+    "check": ("verify:check", "Check a saved proof."),
+    "harden": ("harden:harden", "Fine-tune a tanh network until it is proved right."),
+}
+for place, (name, (function, summary)) in enumerate(COMMANDS.items()):
+    app.command(f"chaomata.cli.{function}", name=name, help=summary, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
