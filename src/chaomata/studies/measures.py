@@ -1,0 +1,178 @@
+"""What a study measures on each run, besides its score."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.errors import LimitError
+from chaomata.networks.network import Network
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task, trial_source, word_blocks
+from chaomata.training.evaluate import evaluate, score_words
+from chaomata.training.run import Run
+from chaomata.training.settings import Settings
+from chaomata.validation import choice, whole_number
+
+EXTRAS = ("gradient_flow", "lyapunov_along", "lyapunov_driven", "verdict", "extracted_states")
+FARTHEST = 60  # times the training length, for the default accuracy_lengths
+MOST_STEPS_BACK = 1000
+
+
+def _items(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _round_numbers(leading: tuple[int, ...], least: float, most: float) -> set[int]:
+    return {
+        value for power in range(14) for first in leading if least <= (value := first * 10**power) <= most
+    }
+
+
+class Probes(NamedTuple):
+    """`Measures`, made definite for one task and its settings. They are part of a run's identity."""
+
+    extras: tuple[str, ...]
+    lengths: tuple[int, ...]
+    words: int
+    lyapunov_trials: tuple[int, ...]
+    steps_back: int
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Each field is a key of a study."""
+
+    measure: tuple[str, ...] = ()
+    """Any of `EXTRAS`."""
+    accuracy_lengths: tuple[int, ...] | None = None
+    """The lengths of `accuracy_by_length`. Unset, round numbers from a fifth to 60 times the training length."""
+    accuracy_trials: int = 64
+    """The words drawn at each of them."""
+    lyapunov_trials: tuple[int, ...] | None = None
+    """The trials at which `lyapunov_along` is measured. Unset, 0, the last, and five in each decade."""
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {
+            "measure": tuple(sorted({choice("measure", name, EXTRAS) for name in _items(self.measure)})),
+            "accuracy_trials": whole_number("accuracy_trials", self.accuracy_trials, 1, 10**9),
+        }
+        for name, least, most in (("accuracy_lengths", 1, limits.LENGTH), ("lyapunov_trials", 0, 10**13)):
+            if (given := getattr(self, name)) is not None:
+                checked[name] = tuple(
+                    sorted({whole_number(name, item, least, most) for item in _items(given)})
+                )
+                if len(checked[name]) > limits.STUDY_AXIS_POINTS:
+                    raise LimitError(
+                        f"{name} has more values than the limit of {limits.STUDY_AXIS_POINTS:,}."
+                    )
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+
+    def probes(self, scored: Task, settings: Settings) -> Probes:
+        """For a run with fitted `settings` that is scored on `scored`."""
+        marks: Iterable[int] = ()
+        if "lyapunov_along" in self.measure:
+            usual = {0, settings.trials} | _round_numbers((1, 2, 3, 5, 7), settings.trials / 1000, 10**13)
+            marks = usual if self.lyapunov_trials is None else self.lyapunov_trials
+        return Probes(
+            self.measure,
+            _lengths(self.accuracy_lengths, scored, settings.lengths[-1], settings.sampling),
+            self.accuracy_trials,
+            tuple(sorted(mark for mark in marks if mark <= settings.trials)),
+            min(settings.lengths[-1], MOST_STEPS_BACK) * ("gradient_flow" in self.measure),
+        )
+
+
+@lru_cache(maxsize=16)
+def _lengths(given: tuple[int, ...] | None, task: Task, trained: int, sampling: Any) -> tuple[int, ...]:
+    if isinstance(task, Dataset):
+        longest = max(1, int(task.lengths.max()))
+        return tuple(sorted({longest} | _round_numbers((1, 2, 3, 5), 1, longest))) if given is None else given
+    usual = {trained} | _round_numbers((1, 3), trained / 5, min(FARTHEST * trained, limits.LENGTH))
+    wanted = sorted(usual) if given is None else given
+    longest = trial_source(task, sampling, max(wanted, default=1)).longest
+    return tuple(length for length in wanted if length <= longest)
+
+
+def exponent(network: Network, settings: Settings, task: Task | None = None) -> float:
+    """The largest Lyapunov exponent in nats per step, with no input or under the task's; NaN if diverged."""
+    from chaomata.dynamics.lyapunov import lyapunov_spectrum
+
+    if not network.is_finite:
+        return np.nan
+    spectrum = lyapunov_spectrum(
+        network,
+        1,
+        task,
+        steps=settings.lyapunov_steps,
+        discard=settings.lyapunov_discard,
+        start_range=settings.lyapunov_start_range,
+        seed=settings.seed,
+        sampling=settings.sampling,
+    )
+    return float(spectrum[0])
+
+
+def _by_length(run: Run, probes: Probes) -> dict[str, Any]:
+    """A data set's words count at the first length that is not below their own."""
+    task, settings = run.task, run.settings
+    found = np.full((2, len(probes.lengths)), np.nan)
+    bins = np.searchsorted(probes.lengths, task.lengths) if isinstance(task, Dataset) else None
+    for place, length in enumerate(probes.lengths):
+        if not isinstance(task, Dataset):
+            words = word_blocks(task, probes.words, length, settings.seed, settings.sampling)
+            result = score_words(run.network, task, words, settings.correct)
+        elif np.any(chosen := bins == place):
+            result = evaluate(run.network, task.select(chosen), correct=settings.correct)
+        else:
+            continue
+        found[:, place] = result.accuracy, result.baseline
+    return {"accuracy_by_length": found[0], "baseline_by_length": found[1]}
+
+
+def _extracted_states(network: Network) -> float:
+    from chaomata.verification.extract import NoSmallMachine, extract
+
+    try:
+        return extract(network).n_states
+    except NoSmallMachine:
+        return np.nan
+
+
+def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
+    """Numbers, text and arrays, under their names in the results. What does not apply is left out."""
+    settings = run.settings
+    found: dict[str, Any] = {
+        "status": run.status,
+        "score": run.score,
+        "accuracy": run.test.accuracy,
+        "baseline": run.baseline,
+        "trials": run.trials,
+        "trials_to_solve": run.trials_to_solve,
+        "trials_to_last_length": run.trials_to_last_length,
+        "longest_length": max(length for length, trial in run.reached.items() if trial is not None),
+        "curve": np.array(run.curve, np.float64),
+    } | _by_length(run, probes)
+    usable = run.status != "diverged"
+    for when, network in [("before", run.initial_network), ("after", run.network)][: 1 + usable]:
+        found[f"lyapunov_{when}"] = exponent(network, settings)
+        if "lyapunov_driven" in probes.extras:
+            found[f"lyapunov_driven_{when}"] = exponent(network, settings, task)
+        if probes.steps_back:
+            from chaomata.dynamics.gradients import gradient_flow
+
+            length = min(probes.steps_back, trial_source(task, settings.sampling, probes.steps_back).longest)
+            flow = gradient_flow(network, task, length=length, seed=settings.seed, sampling=settings.sampling)
+            found[f"gradient_{when}"] = np.array(flow, np.float64)
+    if usable and "verdict" in probes.extras:
+        from chaomata.verification.verify import verify
+
+        assert not isinstance(task, Dataset)
+        found["verdict"] = verify(run.network, task).verdict
+    if usable and "extracted_states" in probes.extras:
+        found["extracted_states"] = _extracted_states(run.network)
+    return {name: value for name, value in found.items() if value is not None}

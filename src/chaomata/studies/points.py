@@ -1,0 +1,135 @@
+"""A study, spelled out: every combination of its settings, checked and given an identity."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from chaomata.errors import ChaomataError, SettingError
+from chaomata.studies.measures import Probes
+from chaomata.studies.study import Study
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task, trial_source
+from chaomata.training.initial import fit_settings
+from chaomata.training.recipes import resolve
+from chaomata.training.settings import SETTINGS, Settings
+from chaomata.training.workspace import check_memory, make_shape
+
+LABELLED = ("machine", "recipe", "feedback_matrix")  # their coordinate is the name that the study gave
+
+
+class Point(NamedTuple):
+    """One combination, without a seed. It holds no `Settings`, since there can be a million points."""
+
+    coordinates: tuple[Any, ...]
+    chosen: dict[str, Any]
+    digest: str
+    probes: Probes
+    trials: int
+    record_every: int
+    device: str
+
+
+class Job(NamedTuple):
+    """All that a worker needs for one run."""
+
+    key: str
+    task: Task
+    test: Dataset | None
+    settings: Settings
+    probes: Probes
+
+
+def run_key(digest: str, seed: int) -> str:
+    return f"{digest}-{seed}"
+
+
+def settings_at(study: Study, chosen: dict[str, Any], seed: int = 0) -> Settings:
+    given = study.settings | chosen
+    given.pop("machine", None)
+    if given.get("feedback_matrix") is not None:
+        given["feedback_matrix"] = study.matrices[given["feedback_matrix"]]
+    return resolve(given.pop("recipe"), seed=seed, **given)
+
+
+def task_at(study: Study, chosen: dict[str, Any]) -> Task:
+    return study.tasks[(study.settings | chosen)["machine"]]
+
+
+def make_job(study: Study, point: Point, seed: int) -> Job:
+    task, settings = task_at(study, point.chosen), settings_at(study, point.chosen, seed)
+    return Job(run_key(point.digest, seed), task, study.test, settings, point.probes)
+
+
+def identity(task: Task, test: Dataset | None, settings: Settings, probes: Probes) -> str:
+    """A digest of all that decides a run but its seed.
+
+    Settings at their defaults are left out, so stored runs outlive a release that adds a setting.
+    """
+    changed = {
+        name: value
+        for name, setting in SETTINGS.items()
+        if name != "seed" and (value := getattr(settings, name)) != setting.default
+    }
+    measured = {name: value for name, value in probes._asdict().items() if value}
+    content = [task.fingerprint, test and test.fingerprint, changed, measured]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def _check_data(study: Study, task: Task, settings: Settings) -> None:
+    """The checks whose cost grows with the task, and which few settings bear on."""
+    if study.test is not None:
+        study.test.recode(task.symbols, task.outputs)
+    if not isinstance(task, Dataset):
+        longest = max(settings.lengths[-1], settings.test_length or 1)
+        trial_source(
+            task, settings.sampling, max(longest, settings.check_length * bool(settings.check_trials))
+        )
+    elif "verdict" in study.measures.measure:
+        raise SettingError(f"measure has 'verdict', which needs a machine, but {task.name} is a data set.")
+    elif study.test is None:
+        task.split(settings.held_out, 0)
+
+
+def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any]) -> Point:
+    given, task, asked = study.settings | chosen, task_at(study, chosen), settings_at(study, chosen)
+    if isinstance(task, Dataset) and given.get("supervision") == "every":
+        raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
+    settings = fit_settings(asked, task, None)
+    check_memory(make_shape(task, settings), settings)
+    data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
+    if data not in checked:
+        _check_data(study, task, settings)
+        checked.add(data)
+    probes = study.measures.probes(study.test or task, settings)
+    coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
+    digest = identity(task, study.test, settings, probes)
+    return Point(coordinates, chosen, digest, probes, settings.trials, settings.record_every, settings.device)
+
+
+def _combinations(study: Study) -> Iterator[dict[str, Any]]:
+    for grid in study.grids:
+        for values in product(*grid.values()):
+            yield dict(zip(grid, values, strict=True))
+
+
+def _spelled(chosen: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in chosen.items())
+
+
+def expand(study: Study) -> list[Point]:
+    """The distinct points of all grids. An unusable combination raises an error that names it."""
+    points: dict[tuple[Any, ...], Point] = {}
+    varied, checked = study.varied, set[Any]()
+    for chosen in _combinations(study):
+        try:
+            point = _point(study, chosen, varied, checked)
+        except ChaomataError as error:
+            raise type(error)(f"{error} (At {_spelled(chosen)}.)" if chosen else str(error)) from None
+        if (first := points.setdefault(point.coordinates, point)).digest != point.digest:
+            raise SettingError(
+                f"The grids' points ({_spelled(first.chosen)}) and ({_spelled(chosen)}) are different runs "
+                "with the same coordinates. Name the same settings in both grids."
+            )
+    return list(points.values())

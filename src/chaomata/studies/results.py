@@ -1,0 +1,138 @@
+"""Reading a study's results and networks, and writing its tables."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from chaomata import files
+from chaomata.csv_text import write_rows
+from chaomata.errors import FileError, SettingError, suggestion
+from chaomata.files import PathLike
+from chaomata.networks.network import Network
+from chaomata.networks.storage import network_from_tensors
+from chaomata.studies.assemble import assemble
+from chaomata.studies.index import coordinate_text
+from chaomata.studies.records import FORMAT_VERSION, Record, part
+from chaomata.studies.store import Store
+
+
+def _read_netcdf(path: Path) -> xr.Dataset:
+    try:
+        results = xr.load_dataset(path, engine="h5netcdf")
+    except (OSError, ValueError, KeyError, RuntimeError) as error:
+        raise FileError(f"{path} is not a whole NetCDF file ({error}). Run its sweep again.") from error
+    if "study" not in results.attrs or "status" not in results:
+        raise FileError(f"{path} does not hold the results of a study.")
+    if (version := results.attrs.get("format_version")) != FORMAT_VERSION:
+        raise FileError(
+            f"{path} has the format version {version}, and this release reads {FORMAT_VERSION}. Upgrade Chaomata."
+        )
+    results.encoding["source"] = str(path.absolute())
+    return results
+
+
+def load_results(folder: PathLike) -> xr.Dataset:
+    """The results of the latest sweep in a folder, finished or not. A `results.nc` without its runs works too."""
+    if Path(folder).is_file():
+        return _read_netcdf(Path(folder))
+    store = Store(folder)
+    if (index := store.read_index()) is not None:
+        return assemble(index, store)
+    if store.exists:
+        raise FileError(f"The index of {folder} is damaged. Run its sweep again; finished runs are kept.")
+    if (store.folder / "results.nc").is_file():
+        return _read_netcdf(store.folder / "results.nc")
+    raise FileError(
+        f"{folder} is not a study's folder{'' if store.folder.exists() else ': it does not exist'}."
+    )
+
+
+def results_table(results: xr.Dataset) -> str:
+    """CSV with one row a run: its coordinates, and each variable that has one value a run."""
+    status = results["status"]
+    cells = np.nonzero(status.values != "")
+    columns = {name: results[name].values[places] for name, places in zip(status.dims, cells, strict=True)}
+    columns |= {name: values.values[cells] for name, values in results.items() if values.dims == status.dims}
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, float):
+            return value
+        return (
+            None if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
+        )
+
+    rows = zip(*(map(plain, column.tolist()) for column in columns.values()), strict=True)
+    return write_rows([columns]) + write_rows(rows)
+
+
+def _write_tables(results: xr.Dataset, folder: Path) -> None:
+    # Through memory, since HDF5 does not recover from a full disk.
+    content = io.BytesIO()
+    packed = {
+        name: {"zlib": True, "complevel": 1}
+        for name, values in results.items()
+        if values.dtype.kind == "f" and values.size
+    }
+    results.to_netcdf(content, engine="h5netcdf", encoding=packed)
+    files.write(folder / "results.nc", content.getvalue(), overwrite=True)
+    files.write(folder / "results.csv", results_table(results), overwrite=True)
+
+
+def publish(index: Record, results: xr.Dataset, store: Store) -> None:
+    """Write results.nc and results.csv.
+
+    If another sweep puts its index here meanwhile, its tables are written instead, so that the folder ends up
+    describing one study whichever writes last.
+    """
+    store.write_index(index)
+    _write_tables(results, store.folder)
+    while (latest := store.read_index()) is not None and latest != index:
+        index = latest
+        _write_tables(assemble(index, store), store.folder)
+
+
+def _select(runs: xr.DataArray, name: str, value: Any) -> xr.DataArray:
+    if name not in runs.coords:
+        known = list(map(str, runs.coords))
+        raise SettingError(f"The study varies {', '.join(known)}, not {name!r}.{suggestion(name, known)}")
+    labels = np.atleast_1d(runs[name].values).tolist()
+    if isinstance(labels[0], str):
+        value = coordinate_text(value)
+    places = [place for place, label in enumerate(labels) if label == value] or [
+        place
+        for place, label in enumerate(labels)
+        if isinstance(label, float) and isinstance(value, float | int) and math.isclose(label, value)
+    ]
+    if not places:
+        raise SettingError(f"{name} is {value!r}; the study has {', '.join(map(str, labels[:30]))}.")
+    return runs.isel({name: places[0]}) if name in runs.dims else runs
+
+
+def study_network(results: xr.Dataset | PathLike, /, *, initial: bool = False, **coordinates: Any) -> Network:
+    """The trained network of the run at these coordinates, or with `initial=True` the one that it began with.
+
+    A coordinate may be left out where only one run fits the others.
+    """
+    results = results if isinstance(results, xr.Dataset) else load_results(results)
+    runs = results["run"]
+    for name, value in coordinates.items():
+        runs = _select(runs, name, value)
+    present = runs != ""
+    if not present.any():
+        raise SettingError("No grid of the study has a run at these coordinates.")
+    if present.sum() > 1:
+        loose = [name for name in runs.dims if present.any(set(runs.dims) - {name}).sum() > 1]
+        raise SettingError(f"{int(present.sum()):,} runs fit. Give {' and '.join(map(str, loose))} too.")
+    if "source" not in results.encoding:
+        raise SettingError("These results no longer know their folder. Give the folder in their place.")
+    store = Store(Path(results.encoding["source"]).parent)
+    record = store.read(str(runs.values[present.values].item()))
+    if record is None:
+        raise FileError(f"That run is unfinished, missing or damaged in {store.folder}. Run the sweep again.")
+    if "network" not in record:
+        raise FileError(f"That run failed, and left no network: {record['error']}")
+    return network_from_tensors(part("initial" if initial else "final", record), record["network"])
