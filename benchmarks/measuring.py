@@ -1,0 +1,28 @@
+"""What the benchmarks share."""
+
+import os
+import timeit
+
+CORES = os.sched_getaffinity(0)
+
+
+def on_one_core():
+    """Call before importing a library that sizes its thread pool by the cores that it may use."""
+    os.sched_setaffinity(0, {max(CORES)})
+
+
+def best_seconds(call, repeats=3):
+    return min(timeit.repeat(call, number=1, repeat=repeats))
+
+
+def print_table(header, rows):
+    """Print Markdown, each row as soon as it is measured."""
+
+    def line(cells):
+        print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+    line(header)
+    line(["---"] * len(header))
+    for row in rows:
+        line(row)
+    print()
