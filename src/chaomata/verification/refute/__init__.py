@@ -101,7 +101,7 @@ class _Search:
             f"{done['states']:,} states.",
             "orbits": f"Ran {done['orbits']:,} repeats of short words, until they converged or for up to "
             f"{done['longest']:,} symbols, and followed them with distinguishing suffixes.",
-            "moves": f"Made {done['moves']:,} moves of beam search towards small margins and unusual hidden states.",
+            "moves": f"Made {done['moves']:,} moves of beam search towards small margins and unusual states.",
             "random": "Tried random words, with the answer checked after every symbol.",
         }
         return [sentence for key, sentence in sentences.items() if done[key]]
@@ -110,8 +110,9 @@ class _Search:
 def refute(network: Network, machine: Machine, *, effort: float = 1.0, seed: int = 0) -> Refutation:
     """Look for a non-empty word on which `machine` is defined and `network` gives another answer.
 
-    Symbols and outputs are matched by name. `effort` scales the work, which is counted in steps of the network
-    and not in seconds, so the result depends only on the arguments. Finding nothing proves nothing.
+    Symbols and outputs are matched by name. `effort` scales the work, which is counted in steps of the
+    network and not in seconds, so the result depends only on the arguments.
+    Finding nothing proves nothing.
     """
     effort = number("effort", effort, 0, limits.SEARCH_EFFORT)
     random = generator(whole_number("seed", seed), "refute")

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
-from chaomata.verification.refute.joint import WORD_WORK, Joint, Points
+from chaomata.verification.refute.joint import Joint, Points
 from chaomata.verification.refute.words import random_walks
+from chaomata.verification.work import WORD_WORK
 
 WIDTH = 48
 CHILDREN = 4
@@ -19,7 +20,7 @@ Danger = Callable[[Points], Floats]
 
 
 def dangers(joint: Joint, starts: Points, work: float, random: np.random.Generator) -> list[Danger]:
-    """Three scores: a small margin, and the distance from the state's usual hidden values, plain and in deviations.
+    """Scores: a small margin, and the distance from a state's usual hidden values, plain and in deviations.
 
     In deviations, a unit that hardly moves on ordinary words stands out as soon as it starts to drift.
     """

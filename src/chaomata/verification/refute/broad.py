@@ -3,8 +3,9 @@
 import numpy as np
 
 from chaomata.tasks.trials import trial_source, word_blocks
-from chaomata.verification.refute.joint import WORD_WORK, Joint, Points, join
+from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import random_walks
+from chaomata.verification.work import WORD_WORK
 
 LENGTHS = (32, 256, 2_048)
 BALANCED_TRANSITIONS = 5_000  # Past this, the tables for balanced words would cost more than the search.

@@ -9,7 +9,7 @@ SHORTEST_RUN = 6  # symbols
 
 
 def compact(word: Sequence[str], most: int | None = None) -> str:
-    """`word` with its repeats as powers, as in "(ab)^4000 b". Past `most` characters, the middle is left out."""
+    """`word` with its repeats as powers, as in "(ab)^4000 b". Past `most` characters, it loses its middle."""
     gap = "" if all(len(symbol) == 1 and symbol not in " ()^" for symbol in set(word)) else " "
     numbers = {symbol: number for number, symbol in enumerate(set(word))}
     codes, places = np.array([numbers[symbol] for symbol in word]), np.arange(len(word))

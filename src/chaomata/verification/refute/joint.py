@@ -10,18 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.kernels.cells import CELLS
-from chaomata.kernels.inference import ROWS
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
 from chaomata.kernels.search.compare import first_wrong, follow
 from chaomata.machines.machine import Machine
 from chaomata.machines.minimize import is_sink
 from chaomata.networks.network import Network
-
-# Work is counted in steps of the network. The Python around a run is charged as so many steps.
-CALL_WORK = 3_000
-WORD_WORK = 24
-HELD_OUTPUTS = 2**21
+from chaomata.verification.work import HELD_OUTPUTS, run_work
 
 
 class Points(NamedTuple):
@@ -33,7 +28,7 @@ class Points(NamedTuple):
     margin: Floats
     """The right output's lead after the last symbol."""
     trail: NDArray[Any]
-    """None for the empty word, or (the trail before, symbols [step, word], column): words share their prefixes."""
+    """None for the empty word, or (the trail before, symbols [step, word], column): prefixes are shared."""
 
     @property
     def size(self) -> int:
@@ -92,7 +87,7 @@ class Joint:
         )
 
     def walk(self, states: Integers, words: Any, live: bool = False) -> tuple[Integers, Integers, Integers]:
-        """The machine alone: (`words` [step, word] with −1 for what is skipped, their labels, the last states)."""
+        """The machine alone: (`words` [step, word] with −1 where skipped, their labels, the last states)."""
         words, states = np.array(words, np.int32, order="C"), np.array(states, np.int32)
         labels = np.empty_like(words)
         follow(self.live_next_state if live else self.next_state, self._label, words, states, labels)
@@ -111,7 +106,7 @@ class Joint:
         for first in range(0, len(words), block):
             piece, labels, state = self.walk(state, words[first : first + block])
             outputs, hidden = self.network.run(self._symbols[piece], hidden, keep="outputs")
-            self.work += CALL_WORK + (len(piece) + WORD_WORK) * (-(-points.size // ROWS) * ROWS)
+            self.work += run_work(len(piece), points.size)
             step, column = first_wrong(outputs, labels, margin)
             if step >= 0:
                 raise WrongAnswer((trail[column], piece[: step + 1], column))

@@ -1,8 +1,9 @@
 """Long repeats of short words, under which a small drift adds up.
 
-An orbit is one loop repeated from one point. All orbits run for a while, and then for twice as long, and so on.
-Each stage has the same work, so the fewer orbits go on, the longer they get. Those that have converged or merged
-stop first. After each stage, suffixes expose a network that has lost its state without yet answering wrongly.
+An orbit is one loop repeated from one point. All orbits run for a while, and then for twice as long, and so
+on. Each stage has the same work, so the fewer orbits go on, the longer they get. Those that have converged or
+merged stop first. After each stage, suffixes expose a network that has lost its state without yet answering
+wrongly.
 """
 
 import numpy as np
@@ -11,8 +12,9 @@ from numpy.typing import NDArray
 from chaomata.kernels.inference import ROWS
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
-from chaomata.verification.refute.joint import WORD_WORK, Joint, Points, join
+from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import padded, random_walks, short_loops
+from chaomata.verification.work import WORD_WORK
 
 FIRST_STAGE = 64  # symbols
 LONGEST_LOOP = 16
@@ -38,7 +40,7 @@ def _orbits(joint: Joint, starts: Points, count: int, random: np.random.Generato
 
 
 def _periods(joint: Joint, states: Integers, loops: Integers) -> NDArray[np.int64]:
-    """The symbols after which the machine is back where it was under each loop; the loop's length if too many."""
+    """The symbols after which the machine is back where it was; the loop's length if too many."""
     first = states = joint.walk(states, np.tile(loops, (LONGEST_ORDER, 1)))[2]
     orders = np.zeros(len(states), np.int64)
     for order in range(1, LONGEST_ORDER + 1):
@@ -48,7 +50,7 @@ def _periods(joint: Joint, states: Integers, loops: Integers) -> NDArray[np.int6
 
 
 def _repeated(loops: Integers, periods: NDArray[np.int64], steps: int) -> Integers:
-    """Each loop for about `steps` symbols: whole periods, and six at a time in case the network has its own."""
+    """Each loop for about `steps` symbols: whole periods, six at a time in case the network has its own."""
     lengths = (loops >= 0).sum(axis=0)
     unit = np.select([12 * periods <= steps, periods <= steps], [6 * periods, periods], lengths)
     words = np.empty((steps, len(lengths)), np.int32)
@@ -76,7 +78,7 @@ def _in_turn(*rankings: NDArray[np.intp]) -> NDArray[np.intp]:
 def repeats(
     joint: Joint, starts: Points, suffixes: Integers, work: float, longest: int, random: np.random.Generator
 ) -> tuple[int, int, Points]:
-    """Repeat loops for up to `longest` symbols. Returns the number of orbits, the longest, and where they ended."""
+    """Repeat loops for up to `longest` symbols. Returns the orbits' number, greatest length and ends."""
     end = joint.work + work
     stages = [FIRST_STAGE << max(stage - 1, 0) for stage in range((longest // FIRST_STAGE).bit_length())]
     probing = suffixes.shape[1] * (len(suffixes) + WORD_WORK) + 2 * (RANDOM_SUFFIX + WORD_WORK)

@@ -21,6 +21,10 @@ def padded(words: Sequence[Sequence[int] | Integers]) -> Integers:
     return block
 
 
+def repeated(loops: Sequence[Sequence[int]], length: int) -> Integers:
+    return padded([np.resize(loop, length) for loop in loops])
+
+
 def short_loops(n_symbols: int, most: int) -> list[tuple[int, ...]]:
     """The first `most` words, by length, that are not a shorter word repeated."""
 
@@ -34,7 +38,7 @@ def short_loops(n_symbols: int, most: int) -> list[tuple[int, ...]]:
 
 
 def random_walks(joint: Joint, states: Integers, length: int, random: np.random.Generator) -> Integers:
-    """A word from each state. Half keep out of sinks, and half favour a few symbols, which uniform words never do."""
+    """A word from each state. Half keep out of sinks, and half favour a few symbols."""
     size = len(states)
     menus = random.integers(joint.n_symbols, size=(size, 8), dtype=np.int32)
     words = random.integers(joint.n_symbols, size=(length, size), dtype=np.int32)
@@ -44,7 +48,7 @@ def random_walks(joint: Joint, states: Integers, length: int, random: np.random.
 
 
 def distinguishing_suffixes(joint: Joint) -> Integers:
-    """Words whose labels tell the machine's states apart, so that a network which has lost its state shows it."""
+    """Words whose labels tell the machine's states apart, and so expose a network that lost its state."""
     table, words = joint.machine.table, []
     if table.next_state.size <= SUFFIX_TRANSITIONS:
         names = tuple(map(str, range(len(table.next_state))))

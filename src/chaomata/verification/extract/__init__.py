@@ -1,0 +1,122 @@
+"""The minimal machine that a network seems to run, from the network alone."""
+
+import html
+from dataclasses import dataclass
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.errors import ChaomataError
+from chaomata.files import PathLike
+from chaomata.machines.machine import KIND_NAMES, Machine
+from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
+from chaomata.progress import progress_bar
+from chaomata.seeds import generator
+from chaomata.training.evaluate import Evaluation, evaluate
+from chaomata.validation import number, whole_number
+from chaomata.verification.extract.candidates import FORGIVING, STRICT, Candidates
+from chaomata.verification.extract.forms import plainest
+from chaomata.verification.extract.judging import Judge
+from chaomata.verification.extract.oracle import Oracle
+from chaomata.verification.work import affordable
+
+MAX_STATES = 500
+STEPS = 60_000_000  # of the network, at effort 1
+FULL_BUDGET_WEIGHTS = 40_000  # about 200 tanh units
+WORST_ERROR = 0.1
+AGREEMENT_LENGTHS = (4, 20, 100, 1_000)
+
+
+class NoSmallMachine(ChaomataError):
+    """No machine within the budget predicts the network's answers."""
+
+
+@dataclass(frozen=True, repr=False)
+class Extraction:
+    machine: Machine
+    by_length: dict[int, Evaluation]
+    """How often the network gives the machine's answer to fresh words, whose outputs are equally likely."""
+
+    @property
+    def agreement(self) -> float:
+        """The share at the greatest length."""
+        return self.by_length[max(self.by_length)].accuracy
+
+    def __repr__(self) -> str:
+        lines = [f"{KIND_NAMES[self.machine.kind]} with {_states(self.machine)}"]
+        lines += [f"Agreement at length {length:,}: {found}" for length, found in self.by_length.items()]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>{self.machine._repr_svg_() or ''}"
+
+
+def _states(machine: Machine) -> str:
+    return f"{machine.n_states:,} state{'s' * (machine.n_states > 1)}"
+
+
+def _best(candidates: Candidates, budget: float, effort: float) -> Machine | None:
+    """The forgiving readings come first: they are cheap, and a good one narrows the search for the strict."""
+    best = None
+    for rule in (*FORGIVING, *STRICT):
+        spent = candidates.oracle.work
+        share = budget if rule == STRICT[-1] else (spent + budget) / 2
+        for machine in (candidates.strict if rule in STRICT else candidates.forgiving)(rule, share):
+            if best is None or candidates.judge.prefers(machine, best):
+                best = machine
+                candidates.narrow(best, effort)
+    return best
+
+
+def extract(
+    network: Network | PathLike,
+    *,
+    max_states: int = MAX_STATES,
+    effort: float = 1.0,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Machine:
+    """The minimal machine that `network` seems to run; `verify` can tell whether it does.
+
+    It is a DFA if the outputs are reject and accept, and otherwise a Moore or a Mealy machine, whichever is
+    smaller. Rare mistakes are left out. The search stops at `max_states` and at a number of network steps
+    that `effort` scales, and raises `NoSmallMachine` if nothing fits by then.
+    """
+    network = load_network(network)
+    max_states = whole_number("max_states", max_states, 1, limits.EXTRACTED_STATES)
+    effort = number("effort", effort, 0.01, limits.SEARCH_EFFORT)
+    budget = affordable(network, STEPS, FULL_BUDGET_WEIGHTS) * effort
+    random = generator(whole_number("seed", seed), "extract")
+    if not network.is_finite:
+        raise NoSmallMachine("No small machine fits this network: it has weights that are not finite.")
+    # A ReLU network can overflow, and is then judged by what it answers.
+    with np.errstate(all="ignore"), progress_bar("Extracting (at most)", budget, progress) as report:
+        oracle = Oracle(network, random, lambda work: report(min(work, budget), ""))
+        judge = Judge(oracle, random)
+        best = _best(Candidates(oracle, judge, max_states, random), budget, effort)
+        nearest = ""
+        if best is not None:
+            if (error := judge.error(best)) <= WORST_ERROR:
+                return plainest(best, network.output(()))
+            nearest = f" The best has {_states(best)} and misses {error:.0%} of the network's answers."
+    raise NoSmallMachine(
+        f"No small machine fits this network within the budget of {max_states:,} states and {budget:,.0f} "
+        f"steps of the network.{nearest} It may be chaotic or undertrained; if it runs a larger machine, "
+        "raise max_states and effort."
+    )
+
+
+def extraction(
+    network: Network | PathLike,
+    *,
+    max_states: int = MAX_STATES,
+    effort: float = 1.0,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Extraction:
+    """`extract`'s machine, with its agreement on 1,000 fresh words of each length: 4, 20, 100 and 1,000."""
+    network = load_network(network)
+    machine = extract(network, max_states=max_states, effort=effort, seed=seed, progress=progress)
+    scores = {length: evaluate(network, machine, length, seed=seed) for length in AGREEMENT_LENGTHS}
+    return Extraction(machine, scores)

@@ -1,0 +1,125 @@
+"""Choose between candidate machines by how well they predict the network, and by their size."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from chaomata.kernels.layout import Floats
+from chaomata.kernels.sampling import Integers
+from chaomata.kernels.search.compare import follow
+from chaomata.machines.machine import Machine
+from chaomata.tasks.trials import draw_words
+from chaomata.verification.extract.oracle import Oracle
+from chaomata.verification.refute.words import repeated, short_loops
+
+LENGTH = 24
+WORDS = 1_024
+LONG_LENGTH = 128
+WARM_UP = 8
+EARLY_WEIGHT = 0.02
+"""Of an answer within `WARM_UP` symbols. A network that never saw short words answers them arbitrarily."""
+GOOD_ENOUGH = 0.003
+PRICE = 0.02
+"""A machine e times as large must cut the error by this much."""
+
+
+class Exam(NamedTuple):
+    words: Integers
+    """[step, word]"""
+    answers: Integers
+    """The network's, after each step."""
+
+
+def _along(machine: Machine, table: Integers, words: Integers) -> Integers:
+    """The item of `table` [state, symbol] for each transition that `words` take."""
+    found, states = np.empty_like(words), np.full(words.shape[1], machine.start, np.int32)
+    follow(np.array(machine.transitions), np.array(table, np.int32), words, states, found)
+    return found
+
+
+def _lateness(exam: Exam) -> Floats:
+    late = np.where(np.arange(len(exam.words)) < WARM_UP, EARLY_WEIGHT, 1)
+    return np.broadcast_to(late[:, None], exam.words.shape)
+
+
+def _weights(exam: Exam) -> Floats:
+    """Each answer's weight. Every output that is not very rare has about the same total."""
+    weights = _lateness(exam)
+    totals = np.bincount(exam.answers.ravel(), weights.ravel())
+    return np.asarray(weights / (totals + 0.002 * weights.sum())[exam.answers])
+
+
+def _missed(machine: Machine, exam: Exam) -> float:
+    wrong = _along(machine, machine.emissions, exam.words) != exam.answers
+    return float(np.average(wrong, weights=_weights(exam)))
+
+
+class Judge:
+    """Its machines are complete Mealy machines with the network's own symbols and outputs."""
+
+    def __init__(self, oracle: Oracle, random: np.random.Generator) -> None:
+        self._oracle, self._random = oracle, random
+        uniform = random.integers(oracle.n_symbols, size=(LENGTH, WORDS), dtype=np.int32)
+        loops = repeated(short_loops(oracle.n_symbols, max(oracle.n_symbols, 16)), LENGTH)
+        self._neutral = self._exam(np.hstack([uniform, loops]))
+        self._own: dict[str, tuple[Exam, Exam]] = {}
+
+    def _exam(self, words: Integers) -> Exam:
+        return Exam(words, self._oracle.ask(words).answer)
+
+    def _balanced(self, machines: Sequence[Machine], length: int, count: int) -> Exam:
+        """`count` words each, with balanced outputs at one of the last four steps: some have a period."""
+        words = self._random.integers(
+            self._oracle.n_symbols, size=(length, len(machines), count), dtype=np.int32
+        )
+        for group, machine in enumerate(machines):
+            stop, seed = length - group % 4, int(self._random.integers(2**32))
+            words[:stop, group] = draw_words(machine, count, stop, seed).symbols
+        return self._exam(words.reshape(length, -1))
+
+    def _own_exams(self, machine: Machine) -> tuple[Exam, Exam]:
+        """Short words that make the machine's outputs or states equally likely, and long ones."""
+        if machine.fingerprint not in self._own:
+            by_state = replace(machine, outputs=machine.states, emissions=machine.transitions)
+            self._own[machine.fingerprint] = (
+                self._balanced([machine] * 4 + [by_state] * 2, LENGTH, WORDS // 8),
+                self._balanced([machine] * 2, LONG_LENGTH, WORDS // 16),
+            )
+        return self._own[machine.fingerprint]
+
+    def _short_exam(self, *machines: Machine) -> Exam:
+        exams = self._neutral, *(self._own_exams(machine)[0] for machine in machines)
+        return Exam(*map(np.hstack, zip(*exams, strict=True)))
+
+    def error(self, machine: Machine) -> float:
+        """The weighted share of the network's answers to short words that `machine` misses."""
+        return _missed(machine, self._short_exam(machine))
+
+    def prefers(self, challenger: Machine, champion: Machine) -> bool:
+        """Whether the challenger is better, once size is paid for.
+
+        A machine that has states for the network's faults draws words that are full of them, however rare
+        they are otherwise. So the larger machine's words count only if it is right on nearly all of them,
+        long ones included, which an imitation of drift is not.
+        """
+        smaller, larger = sorted([champion, challenger], key=lambda machine: machine.n_states)
+        trusted = all(_missed(larger, exam) < GOOD_ENOUGH for exam in self._own_exams(larger))
+        exam = self._short_exam(smaller, larger) if trusted else self._short_exam(smaller)
+        gain = _missed(champion, exam) - _missed(challenger, exam)
+        return bool(gain > PRICE * np.log(challenger.n_states / champion.n_states))
+
+    def relabelled(self, machine: Machine) -> Machine:
+        """The machine with each transition's output replaced by the network's usual answer there."""
+        exam, shape = self._short_exam(machine), machine.transitions.shape
+        taken = _along(machine, np.arange(machine.transitions.size).reshape(shape), exam.words)
+        pairs, pair = np.unique(
+            taken.astype(np.int64) * len(machine.outputs) + exam.answers, return_inverse=True
+        )
+        order = np.argsort(-np.bincount(pair.ravel(), _lateness(exam).ravel()), kind="stable")
+        transitions, answers = np.divmod(pairs[order], len(machine.outputs))
+        transitions, commonest = np.unique(transitions, return_index=True)
+        labels = machine.emissions.flatten()
+        labels[transitions] = answers[commonest]
+        return replace(machine, emissions=labels.reshape(shape))
