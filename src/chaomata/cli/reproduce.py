@@ -1,0 +1,51 @@
+"""`chaomata reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import chaomata as cm
+from chaomata.cli.options import StartOption, with_settings
+from chaomata.cli.output import JsonFlag, note
+from chaomata.studies.paper import MACHINE, SEEDS, VARIED, PaperDesign
+
+DEFAULT_PARENT = Path("runs")
+
+
+@with_settings(leave_out=VARIED)
+def reproduce(
+    *,
+    out: Path | None = None,
+    seeds: int = SEEDS,
+    machine: str = MACHINE,
+    start: StartOption = None,
+    workers: int | None = None,
+    json: JsonFlag = False,
+    **settings: Any,
+) -> int:
+    """Reproduce the paper, and write its figures and a report.
+
+    Parameters
+    ----------
+    out
+        The results folder; runs that it holds are kept. By default runs/paper, or a name beside it that
+        says which assumptions you changed.
+    seeds
+        Networks trained at each scale. A verdict needs at least 3.
+    machine
+        A catalog name or a machine's file, in place of the paper's unknown one.
+    workers
+        Threads to train on. By default, one for each core.
+    """
+    study = cm.paper_study(seeds, machine=machine, start=start, **settings)
+    design = PaperDesign.planned(study)
+    folder = DEFAULT_PARENT / design.folder_name if out is None else out
+    design.claim_folder(folder, study)
+    try:
+        results = cm.sweep(study, folder, workers=workers, progress=True)
+    except KeyboardInterrupt:
+        note(f"Stopped. The finished runs are kept in {folder}; the same command goes on from there.")
+        raise
+    from chaomata.cli.report import present  # Matplotlib is slow to import, and `--help` does not need it.
+
+    present(results, folder, json)
+    return int((results["status"] == "failed").any())

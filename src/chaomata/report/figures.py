@@ -1,0 +1,104 @@
+"""The figures of any study: which are drawn, and their captions."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from chaomata.report import plots
+from chaomata.report.page import Picture, draw_picture
+from chaomata.report.plots.grids import MOST_PANELS, panel_shape
+from chaomata.report.plots.layout import curve_settings, main_setting, series_settings
+from chaomata.report.runs import Runs
+
+Plot = Callable[..., Axes]
+WILSON = "Bars are 95% Wilson intervals."
+SEEDS = "One dot a run; bars are 95% Student intervals on the means."
+CENSORED = (
+    "One dot a run, with Kaplan–Meier medians and quartiles. A run that ended sooner is censored at its last "
+    "trial (open triangle). A median or a bar is missing where too few runs got there."
+)
+LINES = "Thick lines are means; thin ones are runs, unless there are many."
+BINS = f"Runs are put in bins of about equal size; ticks above and below mark each run. {WILSON}"
+
+# name: (title, caption, plot, the variable that it needs)
+Table = dict[str, tuple[str, str, Plot, str]]
+OUTCOMES: Table = {
+    "success_rate": ("Share of runs solved", WILSON, plots.success_rate, "status"),
+    "trials_to_solve": ("Trials to solve", CENSORED, plots.trials_to_solve, "status"),
+    "score": ("Score", SEEDS, plots.score, "score"),
+    "lyapunov_exponent": ("Lyapunov exponent before training", SEEDS, plots.lyapunov_exponent, "lyapunov_before"),
+    "verdicts": ("Right at every length", f"The share of networks proved right, and of those refuted; the rest are unknown or diverged. {WILSON}", plots.verdict_rate, "verdict"),
+    "extracted_states": ("States of the extracted machine", f"{SEEDS} A network that runs no small machine is left out.", plots.extracted_states, "extracted_states"),
+}  # fmt: skip
+BINNED: Table = {
+    "success_against_lyapunov": ("Success against the initial Lyapunov exponent", BINS, plots.success_against_lyapunov, "lyapunov_before"),
+    "proved_against_lyapunov": ("Proofs against the initial Lyapunov exponent", BINS, plots.proved_against_lyapunov, "verdict"),
+}  # fmt: skip
+CURVES: Table = {
+    "accuracy_by_length": ("Accuracy by word length", LINES, plots.accuracy_by_length, "accuracy_by_length"),
+    "learning_curves": ("Learning curves", f"{LINES} A run that stopped counts on with its last value.", plots.learning_curves, "curve_accuracy"),
+    "lyapunov_along_training": ("Lyapunov exponent during training", LINES, plots.lyapunov_along_training, "lyapunov_along"),
+    "error_flow": ("Backpropagated error before training", LINES, plots.error_flow, "gradient_before"),
+}  # fmt: skip
+BY_MACHINE = ("success_rate", "trials_to_solve", "accuracy_by_length")
+NAMES = (*OUTCOMES, *BINNED, *CURVES, "heat_map", *(f"{name}_by_machine" for name in BY_MACHINE))
+
+
+def single(
+    name: str, title: str, caption: str, plot: Plot, runs: Runs, height: float = 3.4, **options: Any
+) -> Picture:
+    """A figure of one plot."""
+    return draw_picture(
+        name, title, caption, lambda figure: plot(runs, figure.subplots(), **options), (6.4, height)
+    )
+
+
+def pooled(runs: Runs, shown: list[str]) -> str:
+    """The sentence that names the settings that a figure does not tell apart."""
+    rest = [name for name in runs.varied if name not in shown]
+    return f" Pooled over {', '.join(rest)}." if rest else ""
+
+
+def _by_machine(name: str, runs: Runs) -> Picture:
+    title, caption, plot, _ = (OUTCOMES | CURVES)[name]
+    machines = runs.groups("machine")
+    fullest, (rows, columns) = max(machines.values(), key=len), panel_shape(len(machines))
+    across = main_setting(fullest)
+    shown = curve_settings(fullest) if name in CURVES else across + series_settings(fullest, across)
+    size = max(6.4, 1.9 * columns), 1.1 + rows * (2.2 if rows == 1 else 1.5)
+    return draw_picture(
+        f"{name}_by_machine",
+        f"{title}, for each machine",
+        caption + pooled(fullest, shown),
+        lambda figure: plots.small_multiples(runs, figure, plot),
+        size,
+    )
+
+
+def study_pictures(runs: Runs) -> Iterator[Picture]:
+    """Every figure that these runs have the data for."""
+    if not len(runs.finished):
+        return
+    across = main_setting(runs)
+    series, curves = series_settings(runs, across), curve_settings(runs)
+    for table, shown in ((OUTCOMES, across + series), (BINNED, runs.varied), (CURVES, curves)):
+        for name, (title, caption, plot, variable) in table.items():
+            if runs.finished.has(variable):
+                yield single(name, title, caption + pooled(runs, shown), plot, runs)
+    if len(runs.varied) > 1:
+        down = [name for name in runs.varied if name not in across][:1]
+        caption = "A blank cell has no finished run." + pooled(runs, across + down)
+        height = 1.6 + 0.2 * min(max(len(runs.groups(down)), 6), MOST_PANELS)
+        yield single(
+            "heat_map",
+            "Share solved over two settings",
+            caption,
+            plots.heat_map,
+            runs,
+            height,
+            x=across,
+            y=down,
+        )
+        if "machine" in runs.varied and len(runs.groups("machine")) <= MOST_PANELS:
+            yield from (_by_machine(name, runs) for name in BY_MACHINE)

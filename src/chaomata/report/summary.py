@@ -1,0 +1,72 @@
+"""What a study found, in the form that the page, the terminal and `--json` share."""
+
+from collections import Counter
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import xarray as xr
+
+from chaomata.report.assumptions import Assumption, assumptions, caveat
+from chaomata.report.claims import judge_claims
+from chaomata.report.ranking import Ranking, rank
+from chaomata.report.runs import Runs
+from chaomata.report.verdicts import VERDICTS, Finding
+from chaomata.studies.paper import find_design
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    counts: dict[str, int]
+    """Runs by status."""
+    errors: dict[str, int]
+    """Failed runs by message, commonest first."""
+    rankings: list[Ranking]
+    claims: list[Finding]
+    """This and the rest are empty unless the study is the paper's."""
+    assumptions: list[Assumption]
+    caveat: str
+
+    @property
+    def tally(self) -> str:
+        """Such as "110 runs: 60 solved, 50 unsolved."."""
+        parts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
+        total = sum(self.counts.values())
+        return f"{total:,} run{'s' * (total != 1)}: {parts}."
+
+    @property
+    def warning(self) -> str:
+        if not self.counts["failed"] and not self.counts["pending"]:
+            return ""
+        return (
+            "Failed and pending runs have no result, and are left out of every share, mean and median. "
+            "Run the study again to complete them."
+        )
+
+    @property
+    def verdict_tally(self) -> str:
+        counts = Counter(finding.verdict for finding in self.claims)
+        return (
+            f"Of {len(self.claims)} claims: "
+            + "; ".join(f"{name}, {counts[name]}" for name in VERDICTS)
+            + "."
+        )
+
+
+def summarize(results: xr.Dataset) -> Summary:
+    runs = Runs.of(results)
+    errors = dict(Counter(runs["error"][runs["status"] == "failed"].tolist()).most_common())
+    design = find_design(runs.results)
+    paper = ([], [], "") if design is None else (judge_claims(results), assumptions(design), caveat(design))
+    return Summary(runs.results.attrs["name"], runs.counts(), errors, rank(runs), *paper)
+
+
+def plain(value: Any) -> Any:
+    """Nested records as dictionaries and lists, for JSON."""
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
