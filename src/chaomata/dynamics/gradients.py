@@ -42,9 +42,9 @@ def gradient_flow(
 ) -> Doubles:
     """Item k of `length` is ‖∂m/∂s_{T−k}‖ / ‖∂m/∂s_T‖, averaged over `count` words of the task.
 
-    s is the state, and m is the right output less the mean of the other outputs at the last step T, so the result
-    depends on no loss. `log=True` gives natural logarithms, which stay finite where the sizes leave float64.
-    With no task, the words are uniform and the network's own answer counts as right.
+    s is the state, and m is the right output less the mean of the other outputs at the last step T, so the
+    result depends on no loss. `log=True` gives natural logarithms, which stay finite where the sizes leave
+    float64. With no task, the words are uniform and the network's own answer counts as right.
     Items are NaN where no word is long enough, and for a diverged network.
     """
     network, task = load_network(network), None if task is None else load_task(task)

@@ -20,7 +20,7 @@ from chaomata.tasks.trials import Sampling, Task, trial_source
 from chaomata.training.evaluate import Evaluation, Rule, evaluate
 from chaomata.validation import whole_number
 
-WORK = 3 * 10**10  # multiply-adds at one length, when the number of words is not given
+WORK = 10**10  # multiply-adds at one length, when the number of words is not given
 STEP_WORK = 2_000  # what drawing a symbol and the cell's own arithmetic cost, in the same unit
 FEWEST_WORDS, MOST_WORDS = 16, 1000
 MOST_GROUPS = 30  # of a data set's lengths
@@ -76,11 +76,11 @@ def accuracy_by_length(
     correct: Rule = "largest",
     progress: bool | None = None,
 ) -> AccuracyByLength:
-    """The accuracy at each of `lengths`, by default 1, 3, 10, ... 100,000, in memory that does not grow with them.
+    """The accuracy at each of `lengths`, by default 1, 3, 10, ... 100,000, in constant memory.
 
-    Each length has its own `count` fresh words, so that outputs are balanced at every one. By default there are
-    1,000, and fewer (16 at least) where they are long and the network is large. For a data set, each length
-    stands for its words that are longer than the length before, and lengths with no words are left out.
+    Each length has its own `count` fresh words, so that outputs are balanced at every one. By default there
+    are 1,000, and fewer (16 at least) where they are long and the network is large. For a data set, each
+    length stands for its words longer than the length before, and lengths with no words are left out.
     """
     network, task = load_network(network), load_task(task)
     listed = isinstance(task, Dataset)

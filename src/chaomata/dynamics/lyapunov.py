@@ -99,7 +99,7 @@ def lyapunov_spectrum(
 
     The state starts uniform within ± `start_range`, and `discard` steps pass before the `steps` that are
     measured. With no `task` the input vector is 0 and the biases stay. A network has as many exponents as
-    numbers in its state, and a larger `count` gives them all. A diverged network gives NaN, and `.note` says so.
+    numbers in its state, and a larger `count` gives them all. A diverged network gives NaN and a `.note`.
     """
     network = load_network(network)
     size = state_size(network)

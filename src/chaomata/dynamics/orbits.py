@@ -69,7 +69,7 @@ def find_orbits(
     require_finite(network)
     if (size := state_size(network)) > limits.ORBIT_STATE_SIZE:
         raise LimitError(
-            f"The network's state has {size:,} numbers; orbits are found for up to {limits.ORBIT_STATE_SIZE:,}."
+            f"The state has {size:,} numbers; orbits are found for up to {limits.ORBIT_STATE_SIZE:,}."
         )
     require_memory(64 * starts * max_period * size, "starts and max_period")
     random = generator(whole_number("seed", seed), "orbits")
@@ -175,7 +175,7 @@ def _describe(
     nudge = NUDGE * random.normal(size=step.size)
     here, near = (slopes(step.cell, step.forward(cycle + offset, symbol)[1]) for offset in (0, nudge))
     if np.abs(here - near).max() > 0.5:
-        # On a kink, as at 0 in a ReLU network with no bias, the Jacobian says nothing, so follow a perturbation.
+        # On a kink, as at 0 in a ReLU network with no bias, the Jacobian says nothing: follow a nudge.
         multiplier = _growth(step, symbol, cycle, nudge)
         directions = int(multiplier > 1 + MARGIN)
     outputs = cycle[:, : step.units] @ network.readout_weights.T + network.readout_bias

@@ -23,6 +23,8 @@ from chaomata.validation import whole_number
 
 Indices = NDArray[np.intp]
 
+MOST_ASKED, MOST_KNOWN = 1000, 2500  # points that are compared for `separation`
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StatePCA:
@@ -38,8 +40,8 @@ class StatePCA:
     explained: Doubles
     """The share of the variance along each axis."""
     separation: float
-    """The share of the variance, in all dimensions, that lies between the states' means: 1 if each state is one
-    point, and near 0 if they are mixed."""
+    """How often a point's nearest neighbour among other words, in all dimensions, has its state: 1 for
+    always, near 0 for chance, and NaN if there is only one state or one word."""
     transitions: Indices
     """[transition, 3]: each (state, symbol, next state) between the points, by `names` and `symbols`."""
     symbols: tuple[str, ...]
@@ -69,8 +71,8 @@ def state_pca(
 ) -> StatePCA:
     """The principal components of the states after every symbol of `count` words of `length`.
 
-    With a data set in place of the machine, the points are the states after `count` × `length` of its words at
-    most, by label. With neither, the words are uniform and the points are grouped by the network's answer.
+    With a data set in place of the machine, the points are the states after up to `count` × `length` of its
+    words, by label. With neither, the words are uniform and the points are grouped by the network's answer.
     """
     network, task = load_network(network), None if machine is None else load_task(machine)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
@@ -97,14 +99,15 @@ def state_pca(
         transitions = np.stack([*taken, task.table.next_state[taken]], axis=-1)
     if not np.isfinite(hidden).all():
         raise SettingError(f"The network's state overflows on words of length {length:,}. Try shorter ones.")
-    centred, groups = hidden.reshape(-1, size).astype(np.float64), groups.ravel().astype(np.intp)
+    centred = hidden.reshape(-1, size).astype(np.float64)
     mean = centred.mean(axis=0)
     centred -= mean
     total = max(np.einsum("ij,ij->", centred, centred), np.finfo(float).tiny)
     with single_threaded_blas():
         variances, axes = _principal_axes(centred)
         points = centred @ axes.T
-    separation = _between(centred, groups) / total
+        separation = _separation(centred.reshape(*groups.shape, size), groups, generator(seed, "separation"))
+    groups = groups.ravel().astype(np.intp)
     return StatePCA(
         points, groups, names, grouped_by, variances / total, separation, transitions, symbols, mean, axes
     )
@@ -121,7 +124,7 @@ def _after_words(network: Network, dataset: Dataset, most: int, seed: int) -> tu
         for _, words in dataset_blocks(chosen)
     ]
     hidden, labels = map(np.concatenate, zip(*blocks, strict=True))
-    return hidden, labels
+    return hidden[None], labels[None]
 
 
 def _principal_axes(centred: Doubles) -> tuple[Doubles, Doubles]:
@@ -134,8 +137,20 @@ def _principal_axes(centred: Doubles) -> tuple[Doubles, Doubles]:
     return variances, axes * np.sign(axes[(0, 1), np.abs(axes).argmax(axis=1)])[:, None]
 
 
-def _between(centred: Doubles, groups: Indices) -> float:
-    """Σ n_g ‖mean_g‖², the sum of squares between the groups."""
-    order = np.argsort(groups, kind="stable")
-    _, firsts, counts = np.unique(groups[order], return_index=True, return_counts=True)
-    return float(((np.add.reduceat(centred[order], firsts) ** 2).sum(axis=1) / counts).sum())
+def _separation(states: Doubles, groups: Indices, random: np.random.Generator) -> float:
+    """Cohen's κ for naming each of `states` [step, word, number] as its nearest one in the other words is.
+
+    The later steps of the even words are named from the odd words. Early steps would find their own prefix.
+    """
+
+    def some(part: tuple[slice, slice], most: int) -> tuple[Doubles, Indices]:
+        chosen = np.unravel_index(random.permutation(groups[part].size)[:most], groups[part].shape)
+        return states[part][chosen], groups[part][chosen]
+
+    asked, truth = some(np.s_[len(states) // 2 :, ::2], MOST_ASKED)
+    known, names = some(np.s_[:, 1::2], MOST_KNOWN)
+    if not len(known):
+        return np.nan
+    guesses = names[((known**2).sum(axis=1) / 2 - asked @ known.T).argmin(axis=1)]
+    chance = (guesses[:, None] == truth).mean()
+    return float(((guesses == truth).mean() - chance) / (1 - chance)) if chance < 1 else np.nan

@@ -1,0 +1,196 @@
+"""Every measurement of one network's dynamics, at sizes that take seconds."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.dynamics.gradients import gradient_flow
+from chaomata.dynamics.lengths import AccuracyByLength, accuracy_by_length, usual_lengths
+from chaomata.dynamics.lyapunov import Spectrum, lyapunov_spectrum, require_finite, state_size
+from chaomata.dynamics.orbits import Orbit, find_orbits
+from chaomata.dynamics.pca import StatePCA, state_pca
+from chaomata.errors import ChaomataError
+from chaomata.kernels.tangents.double import Doubles
+from chaomata.networks.network import Network
+from chaomata.progress import progress_bar
+from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.trials import Task
+from chaomata.validation import whole_number
+
+FIRST_EXPONENTS, MOST_EXPONENTS = 16, 256
+ORBIT_SYMBOLS = 5
+ORBIT_STATE_SIZE = 512
+ORBIT_STARTS = 12
+STEPS_BACK = 100
+NO_INPUT, TASK_INPUT = "no input", "task input"
+HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Survey:
+    network: Network
+    task: Task | None
+    spectra: dict[str, Spectrum]
+    """Under "no input" and, with a task, "task input"."""
+    log_gradient: Doubles
+    """`gradient_flow` as natural logarithms."""
+    pca: StatePCA | None
+    orbits: dict[str | None, list[Orbit]]
+    """For each input that was searched; None is no input."""
+    accuracy: AccuracyByLength | None
+    notes: tuple[str, ...]
+    """What was left out and why, and what needs care."""
+
+    @property
+    def gradient_reach(self) -> int | None:
+        """The fewest steps back at which the gradient is under 1% of its size; None if it never is."""
+        faded = np.flatnonzero(self.log_gradient < np.log(0.01))
+        return int(faded[0]) if faded.size else None
+
+    def findings(self) -> list[tuple[str, str]]:
+        """The main results, as a heading and a few words each."""
+        rows = [("Network", f"{self.network.cell}, {self.network.hidden_size:,} units")]
+        if self.task is not None:
+            rows.append(("Task", self.task.name))
+        for name, spectrum in self.spectra.items():
+            text = f"{spectrum[0]:.3f} ± {spectrum.error[0]:.3f} nats per step"
+            if spectrum.kaplan_yorke > 0:
+                text += f"; Kaplan–Yorke dimension {spectrum.kaplan_yorke:.1f}"
+            rows.append((f"Largest exponent, {name}", text))
+        if self.gradient_reach is not None:
+            rows.append(("Gradient", f"first under 1% of its size at step {self.gradient_reach} back"))
+        elif (known := np.flatnonzero(np.isfinite(self.log_gradient))).size:
+            factor = f"10^{self.log_gradient[known[-1]] / np.log(10):.1f}"
+            rows.append(("Gradient", f"{factor} times its size at step {known[-1]} back"))
+        if self.pca is not None and not np.isnan(self.pca.separation):
+            text = f"{self.pca.separation:.2f} (0 is chance, 1 is perfect)"
+            rows.append((f"Separation by {self.pca.grouped_by}", text))
+        for symbol, orbits in self.orbits.items():
+            rows.append((f"Attractors, {input_name(symbol)}", _attractors(orbits)))
+        if (found := self.accuracy) is not None:
+            # The first length that falls short, and the longest.
+            for place in sorted({*np.flatnonzero(found.accuracy < 0.99)[:1], len(found.lengths) - 1}):
+                words = f"{found.count[place]:,} words; best constant {found.baseline[place]:.1%}"
+                rows.append(
+                    (f"Accuracy at length {found.lengths[place]:,}", f"{found.accuracy[place]:.1%} ({words})")
+                )
+        return rows
+
+    def summary(self) -> dict[str, Any]:
+        """The numbers, without points and states, in dictionaries, lists and arrays."""
+        pca = self.pca and {
+            name: getattr(self.pca, name) for name in ("grouped_by", "separation", "explained")
+        }
+        return {
+            "cell": self.network.cell,
+            "hidden_size": self.network.hidden_size,
+            "hardened": self.network.hardened,
+            "task": None if self.task is None else self.task.name,
+            "lyapunov": {
+                name.replace(" ", "_"): {
+                    "exponents": np.asarray(spectrum),
+                    "errors": spectrum.error,
+                    "kaplan_yorke": spectrum.kaplan_yorke,
+                }
+                for name, spectrum in self.spectra.items()
+            },
+            "log_gradient": self.log_gradient,
+            "pca": pca,
+            "orbits": [
+                {name: value for name, value in asdict(orbit).items() if name != "states"}
+                for orbits in self.orbits.values()
+                for orbit in orbits
+            ],
+            "accuracy_by_length": self.accuracy and asdict(self.accuracy),
+            "notes": self.notes,
+        }
+
+    def __repr__(self) -> str:
+        return "\n".join([*(f"{heading}: {text}" for heading, text in self.findings()), *self.notes])
+
+
+def input_name(symbol: str | None) -> str:
+    return NO_INPUT if symbol is None else f"input {symbol!r}"
+
+
+def _attractors(orbits: list[Orbit]) -> str:
+    periods, counts = np.unique(
+        [one.period for one in orbits if one.stability != "unstable"], return_counts=True
+    )
+    kinds = [
+        f"{count} fixed point{'s' * int(count > 1)}"
+        if period == 1
+        else f"{count} cycle{'s' * int(count > 1)} of period {period}"
+        for period, count in zip(periods, counts, strict=True)
+    ]
+    return ", ".join(kinds) or "no stable fixed point or short cycle found"
+
+
+def _spectrum(network: Network, task: Task | None, count: int | None, steps: int, seed: int) -> Spectrum:
+    """`count` exponents, or as many as the Kaplan–Yorke dimension needs."""
+    spectrum = lyapunov_spectrum(network, count or FIRST_EXPONENTS, task, steps=steps, seed=seed)
+    while count is None and np.isnan(spectrum.kaplan_yorke) and len(spectrum) < MOST_EXPONENTS:
+        spectrum = lyapunov_spectrum(network, 4 * len(spectrum), task, steps=steps, seed=seed)
+    return spectrum
+
+
+def survey(
+    network: Network,
+    task: Task | None,
+    *,
+    exponents: int | None,
+    steps: int,
+    longest: int,
+    count: int | None,
+    seed: int,
+    progress: bool | None,
+) -> Survey:
+    """Measure everything. A part that cannot be measured is left out, with a note."""
+    exponents = None if exponents is None else whole_number("exponents", exponents, 1)
+    count = None if count is None else whole_number("count", count, 1)
+    longest = whole_number("longest", longest, 1, limits.LENGTH)
+    require_finite(network)
+    if task is not None:
+        network.indices_for(task.symbols, task.outputs)
+    notes = [HARDENED] * network.hardened
+    symbols = (network if task is None else task).symbols
+    inputs = [None, *symbols[:ORBIT_SYMBOLS]]
+    if state_size(network) > ORBIT_STATE_SIZE:
+        inputs = []
+        notes.append(f"Orbits are left out for a state of over {ORBIT_STATE_SIZE} numbers; see find_orbits.")
+    elif len(symbols) > ORBIT_SYMBOLS:
+        notes.append(
+            f"Orbits are for the first {ORBIT_SYMBOLS} of {len(symbols):,} symbols; see find_orbits."
+        )
+
+    with progress_bar("Dynamics", 2 + len(inputs), progress) as report:
+        report(0, "exponents")
+        drives = {NO_INPUT: None} if task is None else {NO_INPUT: None, TASK_INPUT: task}
+        spectra = {name: _spectrum(network, drive, exponents, steps, seed) for name, drive in drives.items()}
+        notes += [f"With {name}: {spectrum.note}" for name, spectrum in spectra.items() if spectrum.note]
+        report(1, "gradient and states")
+        log_gradient = gradient_flow(network, task, length=STEPS_BACK + 1, seed=seed, log=True)
+        try:
+            pca = state_pca(network, task, seed=seed)
+        except ChaomataError as error:
+            pca = None
+            notes.append(f"The states are not drawn. {error}")
+        orbits = {}
+        for done, symbol in enumerate(inputs, start=2):
+            report(done, "orbits")
+            orbits[symbol] = find_orbits(network, [symbol], starts=ORBIT_STARTS, seed=seed)
+
+    accuracy = None
+    if task is None:
+        notes.append("Give a machine or labelled sequences for accuracy and for exponents under their input.")
+    elif lengths := usual_lengths(task, longest):
+        accuracy = accuracy_by_length(network, task, lengths, count=count, seed=seed, progress=progress)
+        if isinstance(task, Dataset):
+            notes.append(
+                "Accuracy is on the given sequences, whether or not the network was trained on them."
+            )
+    else:
+        notes.append(f"Accuracy is left out: every word of {task.name} is longer than {longest:,}.")
+    return Survey(network, task, spectra, log_gradient, pca, orbits, accuracy, tuple(notes))
