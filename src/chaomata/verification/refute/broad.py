@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from chaomata.kernels.inference import ROWS
 from chaomata.tasks.trials import trial_source, word_blocks
 from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import random_walks
@@ -41,7 +42,7 @@ def random_words(joint: Joint, starts: Points, work: float, random: np.random.Ge
     """Try words of several lengths: some with equally likely outputs, and walks from every state."""
     share = work / (2 * len(LENGTHS))
     for length in LENGTHS:
-        if not (count := 16 * int(share / (16 * (length + WORD_WORK)))):
+        if (count := ROWS * int(share / (ROWS * (length + WORD_WORK)))) <= 0:
             continue
         points = starts.take(random.integers(starts.size, size=count))
         joint.advance(points, random_walks(joint, points.state, length, random))
