@@ -23,7 +23,7 @@ TEXTS = ("status", "error", "verdict", "run")
 CURVES = ("curve_accuracy", "curve_loss", "curve_length")
 NUMBERS = (
     "score", "accuracy", "baseline", "trials", "trials_to_solve", "trials_to_last_length", "longest_length",
-    "lyapunov_before", "lyapunov_after",
+    "lyapunov_before", "lyapunov_after", "feedback_scale_used",
 )  # fmt: skip
 # For each variable, the axis that it has beyond the study's own.
 USUAL: dict[str, str | None] = {

@@ -8,7 +8,7 @@ import numpy as np
 from chaomata.networks.storage import network_metadata
 from chaomata.studies.environment import environment
 from chaomata.studies.measures import exponent, measure
-from chaomata.studies.points import Job
+from chaomata.studies.points import Job, changed_settings
 from chaomata.studies.records import part, prefixed, seal, unseal
 from chaomata.studies.store import Outcome
 from chaomata.training.trainer import Trainer
@@ -36,9 +36,13 @@ class Attempt:
         marks = self.job.probes.lyapunov_trials
         return marks[len(self._exponents)] if len(self._exponents) < len(marks) else None
 
+    @property
+    def is_due(self) -> bool:
+        return self.pause is not None and self.pause <= self.trainer.trial
+
     def observe(self) -> None:
         """Measure what is due. Call it whenever the trainer has advanced."""
-        while self.pause is not None and self.pause <= self.trainer.trial:
+        while self.is_due:
             self._exponents.append(exponent(self.trainer.network(), self.job.settings))
 
     def checkpoint(self) -> Outcome:
@@ -49,6 +53,7 @@ class Attempt:
         job, run = self.job, self.trainer.result()
         record = measure(run, job.task, job.probes) | {
             "environment": environment(job.settings.device),
+            "settings": changed_settings(run.settings),
             "network": network_metadata(run.network),
             **prefixed("initial", run.initial_network.state_dict()),
             **prefixed("final", run.network.state_dict()),

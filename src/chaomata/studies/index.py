@@ -1,4 +1,4 @@
-"""A study's index: which run belongs at which coordinates. With the runs, it is enough to build the results."""
+"""A study's index: which run belongs at which coordinates. It and the runs make the results."""
 
 import json
 from math import prod
@@ -61,8 +61,9 @@ def make_index(study: Study, points: list[Point]) -> Record:
     labels = [_axis([point.coordinates[axis] for point in points]) for axis in range(len(study.varied))]
     if (cells := prod(map(len, labels)) * len(study.seeds)) > limits.STUDY_CELLS:
         raise LimitError(
-            f"The results would have {cells:,} cells, one for each combination of {', '.join(study.varied)} and "
-            f"seed; the limit is {limits.STUDY_CELLS:,}. Put grids that vary different settings in different studies."
+            f"The results would have {cells:,} cells, one for each combination of {', '.join(study.varied)} "
+            f"and seed; the limit is {limits.STUDY_CELLS:,}. Put grids that vary different settings in "
+            "different studies."
         )
     places = [{value: place for place, value in enumerate(axis)} for axis in labels]
     probes = {item: place for place, item in enumerate(dict.fromkeys(point.probes for point in points))}

@@ -18,7 +18,7 @@ from chaomata.training.settings import Settings
 from chaomata.validation import choice, whole_number
 
 EXTRAS = ("gradient_flow", "lyapunov_along", "lyapunov_driven", "verdict", "extracted_states")
-FARTHEST = 60  # times the training length, for the default accuracy_lengths
+FARTHEST = 25  # times the training length, for the default accuracy_lengths
 MOST_STEPS_BACK = 1000
 
 
@@ -49,7 +49,7 @@ class Measures:
     measure: tuple[str, ...] = ()
     """Any of `EXTRAS`."""
     accuracy_lengths: tuple[int, ...] | None = None
-    """The lengths of `accuracy_by_length`. Unset, round numbers from a fifth to 60 times the training length."""
+    """The lengths of `accuracy_by_length`. Unset, round numbers up to 25 times the training length."""
     accuracy_trials: int = 64
     """The words drawn at each of them."""
     lyapunov_trials: tuple[int, ...] | None = None
@@ -155,6 +155,7 @@ def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
         "trials_to_solve": run.trials_to_solve,
         "trials_to_last_length": run.trials_to_last_length,
         "longest_length": max(length for length, trial in run.reached.items() if trial is not None),
+        "feedback_scale_used": settings.feedback_scale,
         "curve": np.array(run.curve, np.float64),
     } | _by_length(run, probes)
     usable = run.status != "diverged"

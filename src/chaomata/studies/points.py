@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,6 +15,10 @@ from chaomata.training.initial import fit_settings
 from chaomata.training.recipes import resolve
 from chaomata.training.settings import SETTINGS, Settings
 from chaomata.training.workspace import check_memory, make_shape
+
+RESULTS_VERSION = 1
+"""Part of every run's identity. Raise it in a release that changes what a run computes, beyond rounding:
+training, a random stream, a measure, or a default in `Settings`. Stored runs are then done again."""
 
 LABELLED = ("machine", "recipe", "feedback_matrix")  # their coordinate is the name that the study gave
 
@@ -29,6 +33,8 @@ class Point(NamedTuple):
     trials: int
     record_every: int
     device: str
+    work: int
+    """Steps × weights, were every trial of the longest length."""
 
 
 class Job(NamedTuple):
@@ -62,18 +68,24 @@ def make_job(study: Study, point: Point, seed: int) -> Job:
     return Job(run_key(point.digest, seed), task, study.test, settings, point.probes)
 
 
+def make_jobs(study: Study, runs: Iterable[tuple[Point, int]]) -> Iterator[Job]:
+    return (make_job(study, point, seed) for point, seed in runs)
+
+
+def changed_settings(settings: Settings) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    return {name: value for name, value in vars(settings).items() if value != SETTINGS[name].default}
+
+
 def identity(task: Task, test: Dataset | None, settings: Settings, probes: Probes) -> str:
     """A digest of all that decides a run but its seed.
 
     Settings at their defaults are left out, so stored runs outlive a release that adds a setting.
     """
-    changed = {
-        name: value
-        for name, setting in SETTINGS.items()
-        if name != "seed" and (value := getattr(settings, name)) != setting.default
-    }
+    changed = changed_settings(settings)
+    changed.pop("seed", None)
     measured = {name: value for name, value in probes._asdict().items() if value}
-    content = [task.fingerprint, test and test.fingerprint, changed, measured]
+    content = [RESULTS_VERSION, task.fingerprint, test and test.fingerprint, changed, measured]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -97,7 +109,7 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     if isinstance(task, Dataset) and given.get("supervision") == "every":
         raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
     settings = fit_settings(asked, task, None)
-    check_memory(make_shape(task, settings), settings)
+    check_memory(shape := make_shape(task, settings), settings)
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
     if data not in checked:
         _check_data(study, task, settings)
@@ -105,7 +117,10 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     probes = study.measures.probes(study.test or task, settings)
     coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
     digest = identity(task, study.test, settings, probes)
-    return Point(coordinates, chosen, digest, probes, settings.trials, settings.record_every, settings.device)
+    work = settings.trials * settings.lengths[-1] * shape.size
+    return Point(
+        coordinates, chosen, digest, probes, settings.trials, settings.record_every, settings.device, work
+    )
 
 
 def _combinations(study: Study) -> Iterator[dict[str, Any]]:

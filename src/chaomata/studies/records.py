@@ -22,7 +22,7 @@ def _digest(key: str, body: bytes) -> bytes:
 
 
 def seal(key: str, record: Record) -> bytes:
-    """A header line, a safetensors file, and a SHA-256 digest of both and of the key that they are filed under."""
+    """A header line, a safetensors file, and a SHA-256 digest of both and of their key."""
     arrays = {
         name: np.ascontiguousarray(item) for name, item in record.items() if isinstance(item, np.ndarray)
     }

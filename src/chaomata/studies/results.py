@@ -18,6 +18,7 @@ from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
 from chaomata.studies.records import FORMAT_VERSION, Record, part
 from chaomata.studies.store import Store
+from chaomata.training.settings import Settings
 
 
 def _read_netcdf(path: Path) -> xr.Dataset:
@@ -29,14 +30,14 @@ def _read_netcdf(path: Path) -> xr.Dataset:
         raise FileError(f"{path} does not hold the results of a study.")
     if (version := results.attrs.get("format_version")) != FORMAT_VERSION:
         raise FileError(
-            f"{path} has the format version {version}, and this release reads {FORMAT_VERSION}. Upgrade Chaomata."
+            f"{path} has the format version {version}; this release reads {FORMAT_VERSION}. Upgrade Chaomata."
         )
     results.encoding["source"] = str(path.absolute())
     return results
 
 
 def load_results(folder: PathLike) -> xr.Dataset:
-    """The results of the latest sweep in a folder, finished or not. A `results.nc` without its runs works too."""
+    """The results of the latest sweep in a folder, finished or not. A lone `results.nc` works too."""
     if Path(folder).is_file():
         return _read_netcdf(Path(folder))
     store = Store(folder)
@@ -112,11 +113,8 @@ def _select(runs: xr.DataArray, name: str, value: Any) -> xr.DataArray:
     return runs.isel({name: places[0]}) if name in runs.dims else runs
 
 
-def study_network(results: xr.Dataset | PathLike, /, *, initial: bool = False, **coordinates: Any) -> Network:
-    """The trained network of the run at these coordinates, or with `initial=True` the one that it began with.
-
-    A coordinate may be left out where only one run fits the others.
-    """
+def _record(results: xr.Dataset | PathLike, coordinates: dict[str, Any]) -> Record:
+    """The finished run at these coordinates."""
     results = results if isinstance(results, xr.Dataset) else load_results(results)
     runs = results["run"]
     for name, value in coordinates.items():
@@ -135,4 +133,18 @@ def study_network(results: xr.Dataset | PathLike, /, *, initial: bool = False, *
         raise FileError(f"That run is unfinished, missing or damaged in {store.folder}. Run the sweep again.")
     if "network" not in record:
         raise FileError(f"That run failed, and left no network: {record['error']}")
+    return record
+
+
+def study_network(results: xr.Dataset | PathLike, /, *, initial: bool = False, **coordinates: Any) -> Network:
+    """The trained network of the run at these coordinates, or with `initial=True` the one that it began with.
+
+    A coordinate may be left out where only one run fits the others.
+    """
+    record = _record(results, coordinates)
     return network_from_tensors(part("initial" if initial else "final", record), record["network"])
+
+
+def study_settings(results: xr.Dataset | PathLike, /, **coordinates: Any) -> Settings:
+    """The settings of the run at these coordinates, as used: whatever was automatic is filled in."""
+    return Settings(**_record(results, coordinates)["settings"])

@@ -8,6 +8,7 @@ is a run that is still to do.
 import os
 import time
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from chaomata.studies.records import Record, is_whole, seal, unseal
 
 OUTPUTS = ("results.nc", "results.csv", "report.html", "figures")
 INDEX = "study"
+SCRATCH = f".{'[0-9a-f]' * 32}.partial"  # as `files.writing` names them
 ABANDONED_SECONDS = 3600  # after which an unfinished write cannot be another sweep's
 
 Kind = Literal["run", "checkpoint", "failure"]
@@ -44,9 +46,10 @@ class Store:
     def exists(self) -> bool:
         return os.path.lexists(self._index) or any(self.runs.glob("??/*.run"))
 
-    def refuse_foreign(self) -> None:
-        """Raise if a sweep here would overwrite something that no sweep wrote."""
+    def check_usable(self) -> None:
+        """Raise if a sweep here would overwrite what no sweep wrote, or what another format version did."""
         files.require_writable(self._index)
+        self.read_index()
         # In this order, since a sweep that starts beside this one writes its index first.
         taken = [name for name in OUTPUTS if os.path.lexists(self.folder / name)]
         if taken and not self.exists:
@@ -55,7 +58,7 @@ class Store:
             )
 
     def remove_abandoned_writes(self) -> None:
-        for path in [*self.runs.glob("??/.*.partial"), *self.runs.glob(".*.partial")]:
+        for path in chain(*(self.folder.glob(f"{part}{SCRATCH}") for part in ("", "runs/", "runs/??/"))):
             with suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > ABANDONED_SECONDS:
                     path.unlink()

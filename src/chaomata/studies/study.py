@@ -95,7 +95,7 @@ def _refuse_unknown(keys: Iterable[str], known: Iterable[str], place: str) -> No
         if key in KEYS and key not in known:
             raise SettingError(f"{key} cannot be varied. Give it once, above [vary].")
         if key not in known:
-            raise SettingError(f"{place} has no key {key!r}.{suggestion(str(key), known)}")
+            raise SettingError(f"{place} has no key {key!r}.{suggestion(str(key).lower(), known)}")
 
 
 def _seeds(keys: dict[str, Any], blocks: list[dict[str, Any]]) -> tuple[int, ...]:
@@ -144,7 +144,7 @@ class _Contents:
 
 
 def _located(source: Any, folder: Path) -> Any:
-    """A path joined to `folder`. A bare word that is no file stays, so that it gets the catalog's suggestion."""
+    """A path joined to `folder`. A bare word that is no file stays, to get the catalog's suggestion."""
     if not isinstance(source, str) or is_catalog_name(source):
         return source
     return str(folder / source) if Path(source).suffix or os.path.lexists(folder / source) else source
@@ -162,8 +162,8 @@ def _read(path: PathLike) -> dict[str, Any]:
 def make_study(path: PathLike | None = None, /, **keywords: Any) -> Study:
     """The study in a TOML file, or of keywords with the same names, which override the file's keys.
 
-    `vary` maps settings (`machine` and `recipe` included) to lists that are crossed, or is a list of such grids
-    whose union is run. A list given for a setting outside `vary` is crossed with every grid.
+    `vary` maps settings (`machine` and `recipe` included) to lists that are crossed, or is a list of such
+    grids whose union is run. A list given for a setting outside `vary` is crossed with every grid.
     """
     stored = {} if path is None else _read(path)
     if keywords.keys() & {"seed", "seeds"}:

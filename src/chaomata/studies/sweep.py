@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cache
+import logging
+from contextlib import ExitStack
+from functools import cache, partial
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +16,14 @@ from chaomata.progress import progress_bar
 from chaomata.resources import single_threaded_blas
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
-from chaomata.studies.points import Job, Point, expand, make_job, run_key
+from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
+from chaomata.studies.populations import run_in_populations
 from chaomata.studies.results import publish
 from chaomata.studies.store import Store
 from chaomata.studies.study import Study, make_study
+from chaomata.studies.summary import errors
 from chaomata.studies.threads import run_on_threads, usable_cores
+from chaomata.training.device import check_device
 from chaomata.validation import number, whole_number
 
 if TYPE_CHECKING:
@@ -78,26 +82,46 @@ def sweep(
     """
     study = as_study(study, keys)
     threads, seconds = worker_count(workers), number("checkpoint_every", checkpoint_every, 0)
+    remote = client is not None or scheduler is not None
     points = expand(study)
     index = make_index(study, points)
     store = Store(mkdtemp(dir=_scratch().name) if out is None else out)
-    store.refuse_foreign()
-    store.read_index()  # Raises for a folder from a later release.
+    store.check_usable()
     pending = pending_runs(study, points, store)
-    on_cpu = [run for run in pending if run[0].device == "cpu"]
+    on_cpu, on_gpu = ([run for run in pending if run[0].device == device] for device in ("cpu", "cuda"))
+    if on_gpu and remote:
+        raise SettingError("device='cuda' trains on this machine's GPU, so it cannot go with a cluster.")
+    for point in {point.digest: point for point, _ in on_gpu}.values():
+        job = make_job(study, point, 0)
+        check_device(job.settings, job.task)
 
-    def jobs(runs: list[tuple[Point, int]]) -> Iterator[Job]:
-        return (make_job(study, point, seed) for point, seed in runs)
+    with ExitStack() as stack:
+        if remote:
+            from chaomata.studies.cluster import connected, run_on_cluster
 
-    store.write_index(index)
-    store.remove_abandoned_writes()
-    with single_threaded_blas(), progress_bar(study.name, len(pending), progress) as bar:
+            client = stack.enter_context(connected(client, scheduler))
+        store.write_index(index)
+        store.remove_abandoned_writes()
+        stack.enter_context(single_threaded_blas())
+        bar = stack.enter_context(progress_bar(study.name, len(pending), progress))
 
-        def report(done: float) -> None:
-            bar(done, f"{int(done):,} of {len(pending):,} runs")
+        def report(before: int, done: float) -> None:
+            bar(before + done, f"{int(before + done):,} of {len(pending):,} runs")
 
-        run_on_threads(jobs(on_cpu), store, min(threads, len(on_cpu)), seconds, report)
+        if client is not None:
+            run_on_cluster(make_jobs(study, on_cpu), store, client, seconds, partial(report, 0))
+        else:
+            run_on_threads(
+                make_jobs(study, on_cpu), store, min(threads, len(on_cpu)), seconds, partial(report, 0)
+            )
+        run_in_populations(make_jobs(study, on_gpu), store, threads, seconds, partial(report, len(on_cpu)))
     results = assemble(index, store)
     if out is not None:
         publish(index, results, store)
+    if failed := errors(results):
+        logging.getLogger("chaomata").warning(
+            "%d of the runs failed, and the next sweep will try them again. The commonest error: %r",
+            failed.total(),
+            failed.most_common(1)[0][0],
+        )
     return results

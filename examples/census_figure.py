@@ -1,0 +1,134 @@
+"""Draw on which machines the edge of chaos helps, and print the numbers as a Markdown table.
+
+python examples/census_figure.py runs/census [--out census.png]
+
+A run's cost is the number of trials until it is solved, or all its trials if it never is. So a mean cost is a
+lower bound wherever some run is unsolved.
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+
+import chaomata as cm
+from chaomata.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, short_ticks
+from chaomata.studies.census import PREFIX, census_machines
+from chaomata.studies.summary import FINISHED
+
+EDGE = 1.2  # the paper's scale, at which the untrained network's exponent is near 0
+
+
+def tabulate(results: xr.Dataset, budget: int) -> pd.DataFrame:
+    """`solved`, `runs` and `cost` in a row for each machine, slowest to forget first, and a column a feedback."""
+    runs = results[["status", "trials_to_solve"]].to_dataframe().reset_index()
+    runs = runs[runs.status.isin(FINISHED)]
+    rates = {name: census_machines(name)[0].profile().forgetting_rate for name in runs.machine.unique()}
+    runs = runs.assign(
+        rate=runs.machine.map(rates).round(9),
+        solved=runs.status == "solved",
+        cost=runs.trials_to_solve.fillna(budget),
+    )
+    cells = runs.groupby(["rate", "machine", "feedback_init", "feedback_scale"])
+    table = cells.agg(solved=("solved", "sum"), runs=("solved", "size"), cost=("cost", "mean"))
+    return table.unstack(["feedback_init", "feedback_scale"]).sort_index(axis=1)
+
+
+def regimes(table: pd.DataFrame) -> tuple[float, float, float]:
+    """The random feedback's smallest scale, the one nearest the edge of chaos, and its largest."""
+    scales = table["cost"]["random"].columns
+    return scales.min(), scales[np.abs(scales - EDGE).argmin()], scales.max()
+
+
+def draw_cells(axes: Axes, table: pd.DataFrame, budget: int) -> None:
+    cost, solved, runs = table["cost"], table["solved"].to_numpy(), table["runs"].to_numpy()
+    colours = plt.get_cmap("YlGnBu_r").with_extremes(bad=PALE)
+    norm = LogNorm(min(cost.min(axis=None), budget / 2), budget)
+    image = axes.imshow(np.where(solved > 0, cost, np.nan), cmap=colours, norm=norm, aspect="auto")
+    for (row, column), count in np.ndenumerate(solved):
+        if runs[row, column] > 0:
+            colour = GREY if not count else "white" if norm(cost.iat[row, column]) < 0.5 else INK
+            text = f"{count:.0f}/{runs[row, column]:.0f}"
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
+    axes.set_xticks(range(cost.shape[1]), [f"{scale:g}\n{kind}" for kind, scale in cost.columns])
+    labels = [f"{name.removeprefix(PREFIX)}  {rate:.2f}" for rate, name in table.index]
+    axes.set_yticks(range(len(table)), labels, family="monospace", fontsize=8)
+    axes.set(xlabel="Feedback scale", ylabel="Machine and its forgetting rate", title="Runs solved")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    bar = axes.figure.colorbar(image, ax=axes, shrink=0.5, pad=0.02, label="Mean trials to solve")
+    bar.set_ticks([tick for tick in np.outer(10 ** np.arange(9), [1, 3]).flat if norm.vmin <= tick <= budget])
+    short_ticks(bar.ax.yaxis)
+
+
+def draw_costs(axes: Axes, table: pd.DataFrame, budget: int) -> None:
+    looks = ("ordered", BLUE, "s"), ("edge of chaos", RED, "o"), ("chaotic", ORANGE, "^")
+    for scale, (name, colour, marker) in zip(regimes(table), looks, strict=True):
+        cost = table["cost"]["random"][scale].droplevel("machine")
+        axes.plot(cost.index, cost, marker, color=colour, alpha=0.45, markeredgewidth=0, markersize=5.5)
+        middle = cost.groupby("rate").median()
+        axes.plot(middle.index, middle, color=colour, marker=marker, markersize=3, label=f"{scale:g}, {name}")
+    axes.axhline(budget, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
+    axes.annotate(
+        "never solved", (1, budget), xytext=(0, 4), textcoords="offset points", ha="right", color=GREY
+    )
+    axes.set(xlabel="Forgetting rate, per symbol", ylabel="Mean trials to solve", yscale="log")
+    axes.set(title="A point for each machine; lines join the medians", xlim=(-0.04, 1.04))
+    axes.set_ylim(top=1.4 * budget)
+    low, high = axes.get_ylim()
+    axes.set_yticks([tick for tick in np.outer(10 ** np.arange(9), [1, 3]).flat if low <= tick <= high])
+    short_ticks(axes.yaxis)
+    axes.legend(title="Random feedback scale", loc="lower left")
+
+
+def markdown(table: pd.DataFrame) -> str:
+    """Runs solved and mean cost in each cell, and the cost in order and in chaos over that at the edge."""
+    ordered, edge, chaotic = regimes(table)
+    columns = table["cost"].columns
+    header = ["Machine", "Forgetting rate", *(f"{kind} {scale:g}" for kind, scale in columns)]
+    rows = [[*header, f"{ordered:g} ÷ {edge:g}", f"{chaotic:g} ÷ {edge:g}"], ["---"] * (len(header) + 2)]
+    for (rate, name), row in table.iterrows():
+        solved, runs, cost = row["solved"], row["runs"], row["cost"]
+        cells = [
+            f"{solved[key]:.0f}/{runs[key]:.0f}" + f", {cost[key] / 1000:.3g}k" * bool(solved[key])
+            if runs[key] > 0
+            else ""
+            for key in columns
+        ]
+        gains = []
+        for key in ("random", ordered), ("random", chaotic):
+            slow, slow_at_edge = (solved[place] < runs[place] for place in (key, ("random", edge)))
+            ratio = cost[key] / cost["random", edge]
+            unknown = np.isnan(ratio) or (slow and slow_at_edge)
+            gains.append("" if unknown else f"{'≥' if slow else '≤' if slow_at_edge else ''}{ratio:.1f}")
+        rows.append([f"`{name.removeprefix(PREFIX)}`", f"{rate:.2f}", *cells, *gains])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path, help="the results of examples/census.toml")
+    parser.add_argument("--out", type=Path, help="the picture; by default census.png in that folder")
+    arguments = parser.parse_args()
+    results = cm.load_results(arguments.folder)
+    budget = json.loads(results.attrs["study"])["settings"]["trials"]
+    table = tabulate(results, budget)
+    with plt.rc_context(STYLE):
+        figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 6.4), layout="constrained")
+        draw_cells(left, table, budget)
+        draw_costs(right, table, budget)
+        figure.savefig(arguments.out or arguments.folder / "census.png", dpi=150)
+    print(markdown(table))
+    if missing := int(results["status"].isin(["failed", "pending"]).sum()):
+        print(f"{missing:,} failed or pending runs are left out.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

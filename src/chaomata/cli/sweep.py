@@ -1,0 +1,97 @@
+"""`chaomata sweep`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import chaomata as cm
+from chaomata.cli.options import with_settings
+from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
+from chaomata.errors import SettingError
+
+MOST_ROWS = 40
+
+
+def _say_summary(summary: dict[str, Any]) -> None:
+    points = summary["points"]
+    if len(points) <= MOST_ROWS:
+        rows = [
+            [
+                *point["coordinates"].values(),
+                f"{point['solved']} of {point['finished']}",
+                "" if point["mean_score"] is None else f"{point['mean_score']:.3f}",
+                f"{point['failed']} failed" * bool(point["failed"]),
+            ]
+            for point in points
+        ]
+        say_table(rows, [*points[0]["coordinates"], "Solved", "Mean score", ""])
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary["statuses"].items() if count)
+    say(f"{summary['name']}: {summary['runs']:,} runs; {counts}.")
+
+
+@with_settings(leave_out=["seed"])
+def sweep(
+    study: Path,
+    /,
+    *,
+    out: Path | None = None,
+    seeds: int | None = None,
+    dry_run: Annotated[bool, Parameter(negative="")] = False,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    checkpoint_every: float = 30.0,
+    report: bool = True,
+    json: JsonFlag = False,
+    **settings: Any,
+) -> int:
+    """Run a study over settings, machines and seeds. The same command goes on with one that was stopped.
+
+    A setting given as a flag replaces the file's. The exit status is 1 if a run failed with an error.
+
+    Parameters
+    ----------
+    study
+        A TOML file: settings at the top, a number of seeds, and a table named vary of lists to cross.
+    out
+        The folder for the runs, results.nc, results.csv and report.html.
+    seeds
+        The number of seeds, in place of the file's.
+    dry_run
+        Only count the runs, and estimate their time and disk.
+    workers
+        Threads on this machine. By default, one a core.
+    scheduler
+        The address of a Dask scheduler whose workers run the study.
+    checkpoint_every
+        Seconds between saves of a run that is under way.
+    report
+        Write report.html and its figures at the end.
+    """
+    from chaomata.studies.summary import summarize
+
+    made = cm.make_study(study, **settings | ({} if seeds is None else {"seeds": seeds}))
+    if dry_run:
+        found = cm.estimate(made, out, workers=workers)
+        if json:
+            say_json(asdict(found))
+        else:
+            say(found)
+        return 0
+    if out is None:
+        raise SettingError("Give --out FOLDER for the results, or --dry-run.")
+    try:
+        results = cm.sweep(made, out, workers=workers, scheduler=scheduler, checkpoint_every=checkpoint_every)
+    except KeyboardInterrupt:
+        note(f"Stopped. Finished runs are kept in {out}, and the same command goes on from there.")
+        raise
+    summary = summarize(results)
+    if json:
+        say_json(summary)
+    else:
+        _say_summary(summary)
+    if report:
+        cm.write_report(results, out)
+    note(f"Wrote results.nc, results.csv{', report.html' * report} in {out}")
+    return int(summary["statuses"]["failed"] > 0)
