@@ -6,7 +6,7 @@ from typing import Any
 import chaomata as cm
 from chaomata.cli.options import StartOption, with_settings
 from chaomata.cli.output import JsonFlag, note
-from chaomata.studies.paper import MACHINE, SEEDS, VARIED, PaperDesign
+from chaomata.studies.paper import MACHINE, SEEDS, VARIED
 
 DEFAULT_PARENT = Path("runs")
 
@@ -24,6 +24,8 @@ def reproduce(
 ) -> int:
     """Reproduce the paper, and write its figures and a report.
 
+    A setting given as a flag changes an assumption in every run. The exit status is 1 if a run failed.
+
     Parameters
     ----------
     out
@@ -36,16 +38,19 @@ def reproduce(
     workers
         Threads to train on. By default, one for each core.
     """
+    from chaomata.cli.findings import present
+    from chaomata.report.page import check_replaceable
+    from chaomata.studies.paper_design import PaperDesign
+
     study = cm.paper_study(seeds, machine=machine, start=start, **settings)
     design = PaperDesign.planned(study)
     folder = DEFAULT_PARENT / design.folder_name if out is None else out
+    check_replaceable(folder / "report.html")
     design.claim_folder(folder, study)
     try:
         results = cm.sweep(study, folder, workers=workers, progress=True)
     except KeyboardInterrupt:
         note(f"Stopped. The finished runs are kept in {folder}; the same command goes on from there.")
         raise
-    from chaomata.cli.report import present  # Matplotlib is slow to import, and `--help` does not need it.
-
     present(results, folder, json)
     return int((results["status"] == "failed").any())

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from chaomata.report.runs import value_text
-from chaomata.studies.paper import PaperDesign
+from chaomata.studies.paper_design import PaperDesign
 
 # What the paper leaves open, and the settings that decide it here.
 OPEN_POINTS = {
@@ -48,13 +48,11 @@ def assumptions(design: PaperDesign) -> list[Assumption]:
 
 def caveat(design: PaperDesign) -> str:
     """How far the verdicts reach."""
+    unknown = "The paper's machine is unknown, and the result depends on the machine."
     if "machine" in design.changes:
-        return (
-            f"The paper's machine is unknown, and the result depends on the machine. These verdicts are about "
-            f"{design.machine}, so they neither confirm nor refute the paper."
-        )
+        return f"{unknown} Verdicts on {design.machine} neither confirm nor refute the paper."
     return (
-        f"The paper's machine is unknown, and the result depends on the machine. {design.machine} and the default "
-        "rule for a correct answer were chosen because they show the paper's pattern. A claim that holds here is "
-        "consistent with such a machine; that is not independent confirmation of the paper."
+        f"{unknown} {design.machine} and the default rule for a correct answer were chosen because they show "
+        "the paper's pattern. A claim that holds here is consistent with such a machine; that is not "
+        "independent confirmation of the paper."
     )

@@ -13,7 +13,8 @@ from chaomata.report.plots.curves import log_error
 from chaomata.report.runs import Runs
 from chaomata.report.statistics import UNKNOWN, Estimate, wilson
 from chaomata.report.verdicts import Claim, Condition, Finding, over_seeds
-from chaomata.studies.paper import BEST_SCALES, EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK, paper_design
+from chaomata.studies.paper import BEST_SCALES, EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
+from chaomata.studies.paper_design import paper_design
 from chaomata.studies.paper_details import with_details
 
 NEAR_ZERO = 0.05  # nats a step: a perturbation takes 20 steps or more to change by a factor of e
@@ -123,10 +124,31 @@ def _mean(quantity: str, statistic: Statistic, **limits: float) -> Condition:
     return Condition(quantity, over_seeds(statistic), **limits)
 
 
+def _dip(runs: Runs) -> float:
+    return _average(_dips_and_recoveries(runs)[:, 0])
+
+
+def _recovery(runs: Runs) -> float:
+    return _average(_dips_and_recoveries(runs)[:, 1])
+
+
+def _share_at_zero(runs: Runs) -> float:
+    return _average(SELF(runs)["score"] == 0)
+
+
+def _separation_before(runs: Runs) -> float:
+    return _detail("pca_separation", runs)[0]
+
+
+def _separation_gain(runs: Runs) -> float:
+    return _detail("pca_separation", runs)[1] - _separation_before(runs)
+
+
+FEEDBACKS, FLOWS = _either(SELF, RANDOM), _either(SELF_EXAMPLE, BELOW_EDGE)
 CLAIMS = (
     Claim("curve", "Fig. 3a", "At scale 1.2, accuracy dips when the length grows, and recovers", EXAMPLE, [
-        _mean("Mean fall in accuracy at a new length", lambda r: _average(_dips_and_recoveries(r)[:, 0]), above=0),
-        _mean("Mean rise by the end of that length", lambda r: _average(_dips_and_recoveries(r)[:, 1]), above=0),
+        _mean("Mean fall in accuracy at a new length", _dip, above=0),
+        _mean("Mean rise by the end of that length", _recovery, above=0),
     ]),
     Claim("steps", "Fig. 3b", "The trained network is right at most steps, except near the start", EXAMPLE, [
         _mean("Accuracy over the last four fifths of a trial", _late_accuracy, above=MOST_STEPS),
@@ -142,7 +164,7 @@ CLAIMS = (
         _mean("Slope of score against scale", _slope("score"), below=0),
     ]),
     Claim("ordered", "Fig. 5", "The Lyapunov exponent is negative below scale 1.0", SMALL, [
-        _mean("Largest exponent at 0.2 to 0.8", lambda r: float(r["lyapunov_before"].max()), below=0),
+        _mean("Largest exponent at 0.2 to 0.8", lambda runs: float(runs["lyapunov_before"].max()), below=0),
     ]),
     Claim("critical", "Fig. 5", "The exponent is near 0 at scales 1.0 to 1.5", scales(1.0, 1.5), [
         _mean("Mean exponent", _exponent, above=-NEAR_ZERO, below=NEAR_ZERO),
@@ -151,23 +173,23 @@ CLAIMS = (
         _mean("Mean exponent at 1.6 and above", _exponent, above=0),
         _mean("Slope of exponent against scale", _slope("lyapunov_before"), above=0),
     ]),
-    Claim("edge", "Figs. 4, 5", "Learning is best where the exponent is near 0, at the edge of chaos", RANDOM, [
-        _mean(f"Mean score of runs with an exponent within ±{NEAR_ZERO}, less that of the others", _edge_gap, above=0),
+    Claim("edge", "Figs. 4, 5", "Learning is best at the edge of chaos", RANDOM, [
+        _mean(f"Mean score where the exponent is within ±{NEAR_ZERO}, less elsewhere", _edge_gap, above=0),
     ]),
     Claim("stalls", "Fig. 6", "With self-feedback 1.0, learning never passes length 10", SELF_EXAMPLE, [
         Condition("Share of runs that never pass it", _stalled_share, above=0.5),
     ]),
-    Claim("self", "Fig. 7", "Self-feedback mostly scores 0, and less than random feedback", _either(SELF, RANDOM), [
-        _mean("Share of self-feedback runs that score 0", lambda r: _average(SELF(r)["score"] == 0), above=0.5),
-        _mean("Mean score with random feedback, less that with self-feedback", _gap("score", RANDOM, SELF), above=0),
+    Claim("self", "Fig. 7", "Self-feedback mostly scores 0, and less than random feedback", FEEDBACKS, [
+        _mean("Share of self-feedback runs that score 0", _share_at_zero, above=0.5),
+        _mean("Mean score, random feedback less self-feedback", _gap("score", RANDOM, SELF), above=0),
     ]),
-    Claim("flow", "Abstract", "Self-feedback carries the error back better, yet learns worse", _either(SELF_EXAMPLE, BELOW_EDGE), [
+    Claim("flow", "Abstract", "Self-feedback carries the error back better, yet learns worse", FLOWS, [
         _mean("log₁₀ of the error at the first step, self-feedback 1.0 less random 0.8", _flow_gap, above=0),
-        _mean("Score with random 0.8, less that with self-feedback 1.0", _gap("score", BELOW_EDGE, SELF_EXAMPLE), above=0),
+        _mean("Score, random 0.8 less self-feedback 1.0", _gap("score", BELOW_EDGE, SELF_EXAMPLE), above=0),
     ]),
-    Claim("grouped", "Fig. 8", "Hidden states are mixed before learning, and grouped by state after", EXAMPLE, [
-        _mean("Share of variance between states, before", lambda r: _detail("pca_separation", r)[0], below=MIXED),
-        _mean("Its gain by learning", lambda r: np.diff(_detail("pca_separation", r))[0], above=GROUPING_GAIN),
+    Claim("grouped", "Fig. 8", "Hidden states are mixed before learning, and grouped after", EXAMPLE, [
+        _mean("Share of variance between the true states, before", _separation_before, below=MIXED),
+        _mean("Its gain by learning", _separation_gain, above=GROUPING_GAIN),
     ]),
 )  # fmt: skip
 

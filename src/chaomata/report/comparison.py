@@ -22,7 +22,7 @@ from chaomata.report.statistics import Estimate, mean
 from chaomata.report.study import MOST_ROWS
 from chaomata.report.verdicts import Finding
 from chaomata.studies.index import coordinate_text
-from chaomata.studies.paper import find_design
+from chaomata.studies.paper_design import find_design
 
 OUTCOMES = ("status", "score", "trials_to_solve", "lyapunov_before")
 
@@ -53,6 +53,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparison:
+    page: Path
     labels: tuple[str, str]
     differences: list[tuple[str, str, str]]
     """(setting, in the first, in the second)"""
@@ -83,7 +84,7 @@ def _differences(sides: list[Runs]) -> list[tuple[str, str, str]]:
 
 
 def _combine(sides: list[Runs], labels: tuple[str, str]) -> Runs:
-    """Both studies' outcomes on one grid with the dimension `study`. What only one varies, the other fixes."""
+    """Both on one grid with the dimension `study`. What only one of them varies, the other fixes."""
     names = list(dict.fromkeys(name for runs in sides for name in runs.dimensions))
     parts = []
     for runs in sides:
@@ -122,7 +123,7 @@ def _pictures(both: Runs) -> Iterator[Picture]:
         name for name in ["study", *series_settings(both, [*across, "study"], most=3)] if name not in across
     ]
     for name in ("score", "success_rate", "trials_to_solve"):
-        title, caption, plot, _ = figures.OUTCOMES[name]
+        plot, title, caption, _ = figures.OUTCOMES[name]
         caption += figures.pooled(both, across + by)
         yield figures.single(f"comparison_{name}", title, caption, plot, both, x=across, by=by)
 
@@ -140,7 +141,7 @@ def write_comparison(
     found = list(_pairs(both))
     pairs = [pair for pair in found if pair is not None]
     claims = list(zip(judge_claims(first), judge_claims(second), strict=True)) if reproductions else []
-    comparison = Comparison(labels, _differences(sides), pairs, len(found) - len(pairs), claims)
+    comparison = Comparison(page, labels, _differences(sides), pairs, len(found) - len(pairs), claims)
     pictures = list(_pictures(both))
     save_pictures(pictures, Path(folder) / "figures")
     context = {"comparison": comparison, "pictures": pictures, "most_rows": MOST_ROWS}

@@ -1,7 +1,7 @@
 """The figures of any study: which are drawn, and their captions."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
@@ -19,28 +19,43 @@ CENSORED = (
     "trial (open triangle). A median or a bar is missing where too few runs got there."
 )
 LINES = "Thick lines are means; thin ones are runs, unless there are many."
+HELD = f"{LINES} A run that stopped counts on with its last value."
+VERDICTS = f"Networks that are neither proved nor refuted are unknown, or diverged. {WILSON}"
+EXTRACTED = f"{SEEDS} A network that runs no small machine is left out."
 BINS = f"Runs are put in bins of about equal size; ticks above and below mark each run. {WILSON}"
 
-# name: (title, caption, plot, the variable that it needs)
-Table = dict[str, tuple[str, str, Plot, str]]
-OUTCOMES: Table = {
-    "success_rate": ("Share of runs solved", WILSON, plots.success_rate, "status"),
-    "trials_to_solve": ("Trials to solve", CENSORED, plots.trials_to_solve, "status"),
-    "score": ("Score", SEEDS, plots.score, "score"),
-    "lyapunov_exponent": ("Lyapunov exponent before training", SEEDS, plots.lyapunov_exponent, "lyapunov_before"),
-    "verdicts": ("Right at every length", f"The share of networks proved right, and of those refuted; the rest are unknown or diverged. {WILSON}", plots.verdict_rate, "verdict"),
-    "extracted_states": ("States of the extracted machine", f"{SEEDS} A network that runs no small machine is left out.", plots.extracted_states, "extracted_states"),
-}  # fmt: skip
-BINNED: Table = {
-    "success_against_lyapunov": ("Success against the initial Lyapunov exponent", BINS, plots.success_against_lyapunov, "lyapunov_before"),
-    "proved_against_lyapunov": ("Proofs against the initial Lyapunov exponent", BINS, plots.proved_against_lyapunov, "verdict"),
-}  # fmt: skip
-CURVES: Table = {
-    "accuracy_by_length": ("Accuracy by word length", LINES, plots.accuracy_by_length, "accuracy_by_length"),
-    "learning_curves": ("Learning curves", f"{LINES} A run that stopped counts on with its last value.", plots.learning_curves, "curve_accuracy"),
-    "lyapunov_along_training": ("Lyapunov exponent during training", LINES, plots.lyapunov_along_training, "lyapunov_along"),
-    "error_flow": ("Backpropagated error before training", LINES, plots.error_flow, "gradient_before"),
-}  # fmt: skip
+
+class Plate(NamedTuple):
+    plot: Plot
+    """Its name is that of the files."""
+    title: str
+    caption: str
+    variable: str
+    """It is drawn if some run has this."""
+
+
+def _by_name(*plates: Plate) -> dict[str, Plate]:
+    return {plate.plot.__name__: plate for plate in plates}
+
+
+OUTCOMES = _by_name(
+    Plate(plots.success_rate, "Share of runs solved", WILSON, "status"),
+    Plate(plots.trials_to_solve, "Trials to solve", CENSORED, "status"),
+    Plate(plots.score, "Score", SEEDS, "score"),
+    Plate(plots.lyapunov_exponent, "Lyapunov exponent before training", SEEDS, "lyapunov_before"),
+    Plate(plots.verdict_rate, "Right at every length", VERDICTS, "verdict"),
+    Plate(plots.extracted_states, "States of the extracted machine", EXTRACTED, "extracted_states"),
+)
+BINNED = _by_name(
+    Plate(plots.success_against_lyapunov, "Success against the initial exponent", BINS, "lyapunov_before"),
+    Plate(plots.proved_against_lyapunov, "Proofs against the initial exponent", BINS, "verdict"),
+)
+CURVES = _by_name(
+    Plate(plots.accuracy_by_length, "Accuracy by word length", LINES, "accuracy_by_length"),
+    Plate(plots.learning_curves, "Learning curves", HELD, "curve_accuracy"),
+    Plate(plots.lyapunov_along_training, "Lyapunov exponent during training", HELD, "lyapunov_along"),
+    Plate(plots.error_flow, "Backpropagated error before training", LINES, "gradient_before"),
+)
 BY_MACHINE = ("success_rate", "trials_to_solve", "accuracy_by_length")
 NAMES = (*OUTCOMES, *BINNED, *CURVES, "heat_map", *(f"{name}_by_machine" for name in BY_MACHINE))
 
@@ -61,7 +76,7 @@ def pooled(runs: Runs, shown: list[str]) -> str:
 
 
 def _by_machine(name: str, runs: Runs) -> Picture:
-    title, caption, plot, _ = (OUTCOMES | CURVES)[name]
+    plot, title, caption, _ = (OUTCOMES | CURVES)[name]
     machines = runs.groups("machine")
     fullest, (rows, columns) = max(machines.values(), key=len), panel_shape(len(machines))
     across = main_setting(fullest)
@@ -83,7 +98,7 @@ def study_pictures(runs: Runs) -> Iterator[Picture]:
     across = main_setting(runs)
     series, curves = series_settings(runs, across), curve_settings(runs)
     for table, shown in ((OUTCOMES, across + series), (BINNED, runs.varied), (CURVES, curves)):
-        for name, (title, caption, plot, variable) in table.items():
+        for name, (plot, title, caption, variable) in table.items():
             if runs.finished.has(variable):
                 yield single(name, title, caption + pooled(runs, shown), plot, runs)
     if len(runs.varied) > 1:

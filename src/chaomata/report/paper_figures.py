@@ -11,7 +11,8 @@ from chaomata.report.figures import BINS, CENSORED, SEEDS, single
 from chaomata.report.page import Picture, draw_picture
 from chaomata.report.plots.paper import example_seed
 from chaomata.report.runs import Runs
-from chaomata.studies.paper import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK, paper_design
+from chaomata.studies.paper import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
+from chaomata.studies.paper_design import paper_design
 from chaomata.studies.paper_details import STAGES
 
 CURVE = "One seed in colour, with a dotted line where its length grows; the other seeds in grey."
@@ -59,17 +60,18 @@ def _flow(runs: Runs, figure: Figure) -> None:
 def paper_pictures(runs: Runs) -> Iterator[Picture]:
     design, main, seed = paper_design(runs.results), main_runs(runs), example_seed(runs)
     last, example = design.settings["lengths"][-1], "" if seed is None else f" for seed {seed}"
-    scored = f"The score is the test accuracy{f', or 0 if length {last} was never reached' * design.settings['score_needs_last_length']}."
-    band = "The band is the paper's best range, 1.0 to 1.8."
+    zero = f", or 0 if length {last} was never reached" * design.settings["score_needs_last_length"]
+    scored = f"The score is the test accuracy{zero}."
+    band = "The band marks the scales that the paper finds best."
     yield draw_picture(
         "score_and_lyapunov", "Score and Lyapunov exponent against feedback scale",
         f"{scored} The exponent is that of the untrained network with no input. {SEEDS} {band}",
         partial(_main, runs), (6.4, 5.2),
     )  # fmt: skip
-    yield single(
+    yield draw_picture(
         "fig1_machine", "Fig. 1. The machine",
         f"{design.machine}, an assumption: the paper's own figure is not available.",
-        plots.machine_diagram, runs, 2.6,
+        lambda figure: plots.machine_diagram(runs, figure.subplots()), (4.2, 3),
     )  # fmt: skip
     yield single(
         "fig2_network", "Fig. 2. The network over one trial",
@@ -110,8 +112,8 @@ def paper_pictures(runs: Runs) -> Iterator[Picture]:
     )  # fmt: skip
     yield draw_picture(
         "error_flow", "The backpropagated error against steps back",
-        "In the untrained network, relative to its size at the last step: a thin line for each seed, and their "
-        "geometric mean. A line that stays near 0 is an error that neither vanishes nor explodes.",
+        "In the untrained network, relative to its size at the last step: a thin line for each seed, and "
+        "their geometric mean. A line that stays near 0 is an error that neither vanishes nor explodes.",
         partial(_flow, runs), (7.6, 3.5),
     )  # fmt: skip
     yield single(

@@ -87,7 +87,7 @@ class Ranking:
             if not most.counts["solved"]:
                 return f"No run solved {self.machine}."
             return (
-                f"Too few runs solved {self.machine} to give a median. The most: {most.counts['solved']:,} of "
+                f"Too few runs solved {self.machine} for a median. The most: {most.counts['solved']:,} of "
                 f"{most.finished:,}{most.label and f', with {most.label}'}."
             )
         outcome = (

@@ -10,15 +10,15 @@ from chaomata.report import figures
 from chaomata.report.page import check_replaceable, is_generated, render, save_pictures, write_generated
 from chaomata.report.paper_figures import paper_pictures
 from chaomata.report.runs import Runs, value_text
-from chaomata.report.summary import summarize
-from chaomata.studies.paper import find_design
+from chaomata.report.summary import Summary, summarize
+from chaomata.studies.paper_design import find_design
 from chaomata.studies.paper_details import with_details
 
 MOST_ROWS = 500  # in all the page's rankings together; results.csv has every run
 
 
-def write_report(results: xr.Dataset, folder: PathLike) -> Path:
-    """Write report.html, and figures/ as PNG and SVG, for any study, finished or not. Returns the page's path.
+def write_report(results: xr.Dataset, folder: PathLike) -> Summary:
+    """Write report.html, and figures/ as PNG and SVG, for any study, finished or not.
 
     An earlier report is replaced, and a file that Chaomata did not write never is.
     """
@@ -26,7 +26,7 @@ def write_report(results: xr.Dataset, folder: PathLike) -> Path:
     check_replaceable(page)
     if paper := find_design(runs.results):
         runs = Runs.of(with_details(runs.results))
-    summary = summarize(runs.results)
+    summary = summarize(runs.results, page)
     pictures = list(paper_pictures(runs) if paper else figures.study_pictures(runs))
     save_pictures(pictures, drawn)
     # A figure of an earlier study in this folder would pass for one of these.
@@ -45,4 +45,4 @@ def write_report(results: xr.Dataset, folder: PathLike) -> Path:
         environment=(json.loads(attributes["versions"]) | json.loads(attributes["hardware"])).items(),
     )
     write_generated(page, content)
-    return page
+    return summary

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -11,12 +12,13 @@ from chaomata.report.claims import judge_claims
 from chaomata.report.ranking import Ranking, rank
 from chaomata.report.runs import Runs
 from chaomata.report.verdicts import VERDICTS, Finding
-from chaomata.studies.paper import find_design
+from chaomata.studies.paper_design import find_design
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Summary:
     name: str
+    page: Path
     counts: dict[str, int]
     """Runs by status."""
     errors: dict[str, int]
@@ -52,17 +54,23 @@ class Summary:
             + "."
         )
 
+    def __repr__(self) -> str:
+        lines = [f"{self.name}: {self.tally}", *(ranking.headline for ranking in self.rankings[:5])]
+        return "\n".join([*lines, *([self.verdict_tally] if self.claims else []), f"See {self.page}"])
 
-def summarize(results: xr.Dataset) -> Summary:
+
+def summarize(results: xr.Dataset, page: Path) -> Summary:
     runs = Runs.of(results)
     errors = dict(Counter(runs["error"][runs["status"] == "failed"].tolist()).most_common())
     design = find_design(runs.results)
     paper = ([], [], "") if design is None else (judge_claims(results), assumptions(design), caveat(design))
-    return Summary(runs.results.attrs["name"], runs.counts(), errors, rank(runs), *paper)
+    return Summary(runs.results.attrs["name"], page, runs.counts(), errors, rank(runs), *paper)
 
 
 def plain(value: Any) -> Any:
     """Nested records as dictionaries and lists, for JSON."""
+    if isinstance(value, Path):
+        return str(value)
     if is_dataclass(value):
         value = {field.name: getattr(value, field.name) for field in fields(value)}
     elif hasattr(value, "_asdict"):

@@ -40,7 +40,7 @@ class Condition:
 
 
 def over_seeds(statistic: Callable[[Runs], float]) -> Callable[[Runs], Estimate]:
-    """The mean of a statistic that each seed gives once. Runs of one seed share a matrix, so seeds are the unit."""
+    """The mean of a statistic that each seed gives once. A seed's runs share a matrix, so count as one."""
 
     def measure(runs: Runs) -> Estimate:
         values = np.array([statistic(group) for group in runs.groups("seed").values()])

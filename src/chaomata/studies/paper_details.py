@@ -11,7 +11,8 @@ from chaomata.dynamics.pca import state_pca
 from chaomata.errors import ChaomataError
 from chaomata.machines.machine import Machine
 from chaomata.networks.network import Network
-from chaomata.studies.paper import EXAMPLE_SCALE, paper_design
+from chaomata.studies.paper import EXAMPLE_SCALE
+from chaomata.studies.paper_design import paper_design
 from chaomata.studies.results import study_network
 from chaomata.training.evaluate import right_answers
 

@@ -1,4 +1,4 @@
-"""One curve a run. Thin lines are runs, and thick ones the mean of a series; `by` names the series' settings."""
+"""One curve a run. Thin lines are runs, and thick ones a series' mean; `by` names its settings."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def _known(along: Array, values: Array) -> Array:
 def draw_curves(
     ax: Axes, along: Array, rows: Array, color: str, *, thin: bool = True, hold: bool = False, **style: Any
 ) -> None:
-    """`rows` [run, point] and their mean. With `hold`, a run that ends early stays in it at its last value."""
+    """`rows` [run, point] and their mean. With `hold`, a run that ends early counts on at its last value."""
     if thin:
         lines = [points for row in rows if len(points := _known(along, row))]
         ax.add_collection(LineCollection(lines, colors=color, linewidths=0.5, alpha=0.3, zorder=2))
@@ -98,14 +98,14 @@ def lyapunov_along_training(results: Results, ax: Axes | None = None, *, by: Nam
 
 
 def log_error(sizes: Array) -> Array:
-    """log₁₀ of the relative size of the error, within float64's range even where it vanished or overflowed."""
+    """log₁₀ of the relative size of the error, kept finite even where it vanished or overflowed."""
     return np.log10(np.clip(sizes.astype(float), 1e-300, 1e300))
 
 
 def error_flow(
     results: Results, ax: Axes | None = None, *, by: Names | None = None, variable: str = "gradient_before"
 ) -> Axes:
-    """The size of the backpropagated error against steps back, with geometric means. Needs the measured flow."""
+    """The backpropagated error against steps back, with geometric means. Needs `gradient_flow` measured."""
     runs, ax = prepare(results, ax)
     by = curve_settings(runs) if by is None else by
     series = split(runs, by)

@@ -19,7 +19,7 @@ from chaomata.report.style import GREY, MARKERS, RED, literal, palette, short_ti
 
 Results = xr.Dataset | Runs
 MOST_SERIES = 8
-MOST_LEGEND_ROWS = 12
+MOST_LEGEND_ROWS = 14
 MANY_POINTS = 2000  # Past this, an SVG holds a layer as pixels, so that its size does not grow with the runs.
 
 
@@ -153,7 +153,7 @@ class Scale:
     def place(
         self, runs: Runs, index: int = 0, count: int = 1
     ) -> Iterator[tuple[Runs, float, NDArray[np.float64]]]:
-        """For each value: the finished runs of series `index` of `count`, their centre, and a place for each."""
+        """For each value: the finished runs of series `index` of `count`, their centre, their places."""
         width = self.gap * (0.5 if self.numeric else 0.7) / count
         to_axis: Any = np.exp if self.logarithmic else np.asarray
         for key, group in runs.groups(self.names).items():

@@ -169,7 +169,7 @@ def draw_times(ax: Axes, scale: Scale, series: list[Series], variable: str) -> l
 def trials_to_solve(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
-    """The trials that each run needed, with Kaplan–Meier medians and quartiles. Unsolved runs are censored."""
+    """Each run's trials, with Kaplan–Meier medians and quartiles. Unsolved runs are censored."""
     return _times(results, ax, x, by, "trials_to_solve", "Trials to solve")
 
 

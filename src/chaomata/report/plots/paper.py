@@ -12,7 +12,8 @@ from chaomata.report.plots.curves import column_means, draw_curves, log_error
 from chaomata.report.plots.layout import Results, key_mark, prepare, share_axis
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREY, INK, MARKERS, ORANGE, RED, literal, palette, short_ticks
-from chaomata.studies.paper import EXAMPLE_SCALE, paper_design
+from chaomata.studies.paper import EXAMPLE_SCALE
+from chaomata.studies.paper_design import paper_design
 from chaomata.studies.paper_details import STAGES, with_details
 from chaomata.validation import choice
 
@@ -68,7 +69,7 @@ def curriculum_curve(
     feedback_scale: float = EXAMPLE_SCALE,
     variable: Literal["accuracy", "length"] = "accuracy",
 ) -> Axes:
-    """Figs. 3a and 6: the training accuracy, or the curriculum's length, of the first seed over the others."""
+    """Figs. 3a and 6: the training accuracy, or the curriculum's length, with the first seed in colour."""
     runs, ax = prepare(_one_feedback(results, feedback_init, feedback_scale), ax)
     finished, trials = runs.finished, runs.results["trial"].values
     if not len(finished):
@@ -99,7 +100,7 @@ def curriculum_curve(
 
 
 def outputs_over_trial(results: Results, ax: Axes | None = None, *, seed: int | None = None) -> Axes:
-    """Fig. 3b: each output of the trained network over one fresh trial, and what the true state asks of it."""
+    """Fig. 3b: each output of the trained network over one fresh trial, and its target."""
     ax = prepare(_one_feedback(results, "random", EXAMPLE_SCALE), ax)[1]
     if (details := _details(results, seed)) is None:
         return _blank(ax, NO_NETWORK)
@@ -121,7 +122,7 @@ def outputs_over_trial(results: Results, ax: Axes | None = None, *, seed: int | 
 
 
 def accuracy_over_trial(results: Results, ax: Axes | None = None) -> Axes:
-    """The accuracy after each step of fresh trials at scale 1.2: a thin line for each seed, and their mean."""
+    """The accuracy after each step of fresh trials at scale 1.2, for each seed and on average."""
     runs, ax = prepare(_one_feedback(results, "random", EXAMPLE_SCALE), ax)
     if "step_accuracy" not in (dataset := with_details(runs.results)):
         return _blank(ax, "")

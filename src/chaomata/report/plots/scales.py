@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -13,9 +14,11 @@ from chaomata.report.plots.layout import Results, Scale, Series, prepare, share_
 from chaomata.report.plots.outcomes import LYAPUNOV_LABEL, diverged_key, draw_times, draw_values
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREEN, GREY, PALE, RED, literal
-from chaomata.studies.paper import BEST_SCALES, paper_design
+from chaomata.studies.paper import BEST_SCALES
+from chaomata.studies.paper_design import paper_design
 from chaomata.validation import choice
 
+SEED_SPREAD = 0.26  # a little over the step between scales, so that seeds show beside their mean
 ALL = ("random", "self", "contrast")
 
 
@@ -45,6 +48,9 @@ def _arrange(
         ax.axvspan(*BEST_SCALES, color=PALE, alpha=0.7, linewidth=0, zorder=0)
         ax.set_xlim(0, None)
         ax.xaxis.set_major_locator(MultipleLocator(0.5))
+        scale = replace(scale, gap=SEED_SPREAD)
+    elif tuple(names) == ("self",):
+        ax.set_xlabel("Self-feedback weight")
     return runs, ax, scale, series
 
 
@@ -61,7 +67,11 @@ def score_against_scale(results: Results, ax: Axes | None = None, *, series: Seq
     runs, ax, scale, drawn = _arrange(results, ax, series)
     for item in drawn:
         draw_values(ax, scale, [item], "score", (0, 1))
+        if item.color == GREEN:  # Open and dashed, since it often lies on the self-feedback's line at 0.
+            ax.lines[-1].set(markerfacecolor="none", markersize=7, linestyle=(0, (2, 2)), linewidth=1.1)
     share_axis(ax, "Score")
+    if "random" in series:
+        ax.text(sum(BEST_SCALES) / 2, 0.38, "the paper's\nbest range", ha="center", color=GREY, fontsize=8.5)
     _legend(ax, diverged_key(runs))
     return ax
 
@@ -89,6 +99,7 @@ def trials_against_scale(
 ) -> Axes:
     """The trials that each run needed to reach the last length, with Kaplan–Meier medians and quartiles."""
     runs, ax, scale, drawn = _arrange(results, ax, series)
-    _legend(ax, draw_times(ax, scale, drawn, "trials_to_last_length") + diverged_key(runs))
+    keys = [draw_times(ax, scale, [item], "trials_to_last_length") for item in drawn]
+    _legend(ax, max(keys, key=len) + diverged_key(runs))
     ax.set_ylabel(f"Trials to reach length {paper_design(runs.results).settings['lengths'][-1]}")
     return ax

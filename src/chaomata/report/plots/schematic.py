@@ -8,14 +8,14 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from chaomata.report.plots.layout import Results, prepare
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREY, INK, PALE, RED
-from chaomata.studies.paper import paper_design
+from chaomata.studies.paper_design import paper_design
 
 INPUT, HIDDEN, OUTPUT, TEACHER = 0.0, 1.3, 2.6, 3.75
 HALF_WIDTH, HALF_HEIGHT = 0.45, 0.3
 
 
 def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
-    """Actions go in at every step; the teacher signal comes where the settings say, and its error flows back."""
+    """Actions go in at every step; the teacher signal's error flows back from where it is given."""
     runs = Runs.of(results)
     ax = prepare(runs.finished, ax)[1]
     settings = paper_design(runs.results).settings

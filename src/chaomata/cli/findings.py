@@ -1,0 +1,89 @@
+"""Printing what a study found, and how two compare."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import xarray as xr
+
+from chaomata.cli.output import note, say, say_json, say_table
+from chaomata.report.comparison import Comparison, Pair
+from chaomata.report.ranking import Standing
+from chaomata.report.study import write_report
+from chaomata.report.summary import Summary, plain
+from chaomata.report.verdicts import Finding
+
+MOST_ROWS, MOST_ERRORS, MOST_MACHINES = 25, 5, 60
+
+
+def present(results: xr.Dataset, folder: Path, json: bool) -> None:
+    """Write the report, and print what it found."""
+    summary = write_report(results, folder)
+    if json:
+        say_json(plain(summary))
+    else:
+        _say_summary(summary)
+    _note_page(summary.page)
+
+
+def present_comparison(comparison: Comparison, json: bool) -> None:
+    if json:
+        say_json(plain(comparison))
+    else:
+        _say_comparison(comparison)
+    _note_page(comparison.page)
+
+
+def _note_page(page: Path) -> None:
+    note(f"Wrote {page}, and its figures in {page.parent / 'figures'}")
+
+
+def _say_cells(items: Sequence[Standing | Pair]) -> None:
+    say_table((item.cells().values() for item in items[:MOST_ROWS]), list(items[0].cells()))
+    if len(items) > MOST_ROWS:
+        say(f"... and {len(items) - MOST_ROWS:,} more; --json lists all.")
+
+
+def _say_finding(finding: Finding) -> None:
+    say(f"{finding.verdict.upper():<14} {finding.claim} ({finding.source})")
+    for line in [*finding.measurements, *filter(None, [finding.reason and f"Unclear: {finding.reason}"])]:
+        say(f"{'':<17}{line}")
+
+
+def _say_summary(summary: Summary) -> None:
+    say(f"{summary.tally} {summary.warning}".strip())
+    for error, count in list(summary.errors.items())[:MOST_ERRORS]:
+        say(f"{count:,} failed with {error}")
+    if len(summary.rankings) == 1 or summary.claims:
+        say(f"\nOn {summary.rankings[0].machine}, by trials to solve, with unsolved runs censored:")
+        _say_cells(summary.rankings[0].standings)
+    say()
+    for ranking in summary.rankings[:MOST_MACHINES]:
+        say(ranking.headline)
+    if len(summary.rankings) > MOST_MACHINES:
+        say(f"... and {len(summary.rankings) - MOST_MACHINES:,} more machines; --json lists all.")
+    if summary.claims:
+        say("\nThe paper's claims, with 95% intervals over seeds:")
+        for finding in summary.claims:
+            _say_finding(finding)
+        say("\nAssumptions:")
+        say_table((item.point, item.choice + " (changed)" * item.changed) for item in summary.assumptions)
+        say(f"\n{summary.verdict_tally}\n{summary.caveat}")
+
+
+def _say_comparison(comparison: Comparison) -> None:
+    if comparison.differences:
+        say_table(comparison.differences, ["What differs", *comparison.labels])
+    else:
+        say("The settings and seeds are the same.")
+    if comparison.pairs:
+        say(f"\n{' → '.join(comparison.labels)}:")
+        _say_cells(comparison.pairs)
+    if comparison.unmatched:
+        say(f"Combinations that only one study has: {comparison.unmatched:,}.")
+    if comparison.claims:
+        say()
+        rows = [
+            (first.claim, first.verdict, second.verdict, "changed" * (first.verdict != second.verdict))
+            for first, second in comparison.claims
+        ]
+        say_table(rows, ["Claim", *comparison.labels, ""])
