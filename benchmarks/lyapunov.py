@@ -97,7 +97,8 @@ def row(network: cm.Network, count: int, patience: float) -> str:
             best, used = min((best, used), (timed(peer(network, count, interval), patience)[0], interval))
             break
     # A ReLU step erases directions, which JAX reports as rounding errors.
-    gap = np.abs(values - reference)[np.isfinite(values)].max()
+    kept = np.isfinite(values)
+    gap = np.abs(values[kept] - reference[kept]).max()
     cells = [
         network.cell,
         network.hidden_size,

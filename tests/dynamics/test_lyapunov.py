@@ -97,6 +97,11 @@ def test_leading_exponents_agree_with_a_forward_qr_of_finite_differences(cell, p
     np.testing.assert_allclose(spectrum, np.sort(np.mean(logs[20:], axis=0))[::-1], atol=0.012)
 
 
+def test_with_nothing_discarded_the_first_step_counts_in_full():
+    spectrum = cm.lyapunov_spectrum(with_feedback(np.eye(7) / 2), steps=3, discard=0, start_range=0)
+    np.testing.assert_allclose(spectrum, np.log(0.5), atol=1e-5)
+
+
 def test_the_error_is_the_scatter_between_seeds():
     network = gaussian(units=100, gain=3)
     spectra = [cm.lyapunov_spectrum(network, 1, RING, seed=seed) for seed in range(40)]
@@ -111,11 +116,13 @@ def test_saturated_units_keep_their_exponents():
     np.testing.assert_allclose(cm.lyapunov_spectrum(network, steps=50), expected, atol=1e-3)
 
 
-def test_recording_in_short_stretches_changes_nothing(monkeypatch):
+def test_working_in_short_stretches_changes_nothing(monkeypatch):
     network = gaussian("gru", gain=2)
-    whole = cm.lyapunov_spectrum(network, 3, RING)
+    spectrum, flow = cm.lyapunov_spectrum(network, 3, RING), cm.gradient_flow(network, RING)
+    monkeypatch.setattr(single, "CALL_WORK", 1)
     monkeypatch.setattr(rewind, "RECORD_ITEMS", 1)
-    np.testing.assert_allclose(cm.lyapunov_spectrum(network, 3, RING), whole, atol=1e-4)
+    np.testing.assert_allclose(cm.lyapunov_spectrum(network, 3, RING), spectrum, atol=1e-4)
+    np.testing.assert_array_equal(cm.gradient_flow(network, RING), flow)
 
 
 def test_values_that_need_care_come_with_a_note():

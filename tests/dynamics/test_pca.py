@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from dynamics.reference import GATES, exact, gaussian, size, step, with_feedback
+from scipy.spatial import KDTree
 
 import chaomata as cm
 from chaomata.dynamics.gradients import sample_words

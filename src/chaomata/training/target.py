@@ -23,7 +23,7 @@ ACCEPTED = 0.02  # in chaos the estimate jumps from one scale to the next, by ab
 def solve_scale(task: Task, settings: Settings) -> float:
     """The scale at which a fresh network's largest exponent under the task's input is `target_lyapunov`.
 
-    It is the exponent that `lyapunov_spectrum` gives for the settings' seed, sampling and `lyapunov_*` values.
+    It is the exponent that `lyapunov_spectrum` gives for the settings' seed, sampling and `lyapunov_*`.
     Saturation can make it fall again at large scales, so the search goes up and takes the first crossing.
     """
     target, steps, discard = settings.target_lyapunov, settings.lyapunov_steps, settings.lyapunov_discard
@@ -57,8 +57,8 @@ def solve_scale(task: Task, settings: Settings) -> float:
     best = min(tried, key=lambda scale: abs(miss(scale)))
     if abs(miss(best)) > ACCEPTED:
         raise SettingError(
-            f"target_lyapunov is {target:g}, which this {settings.cell} network does not reach on {task.name}: "
-            f"of feedback scales from {min(tried):.3g} to {max(tried):.3g}, {best:.3g} comes nearest, with "
-            f"{tried[best]:.3f}. Change the target, feedback_init, input_range or hidden_size."
+            f"target_lyapunov is {target:g}, which this {settings.cell} network does not reach on "
+            f"{task.name}: of feedback scales from {min(tried):.3g} to {max(tried):.3g}, {best:.3g} comes "
+            f"nearest, with {tried[best]:.3f}. Change the target, feedback_init, input_range or hidden_size."
         )
     return best

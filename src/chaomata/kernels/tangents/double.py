@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 from chaomata.kernels.cells import CELLS
 from chaomata.kernels.functions import Values
 from chaomata.kernels.sampling import Integers
-from chaomata.kernels.tangents.rewind import LARGEST_STATE, SMALLEST_STATE, rewind, span_for
+from chaomata.kernels.tangents.rewind import rewind, span_for
 
 Doubles = NDArray[np.float64]
+
+# A state whose norm leaves this range is scaled back to its edge, which leaves the Jacobians alone: so near
+# 0 every cell is linear or, like ReLU, homogeneous, and only a homogeneous one gets so far out, where inputs
+# and biases no longer count. Otherwise a ReLU state would underflow to 0, where its slope is 0, or overflow.
+SMALLEST_STATE, LARGEST_STATE = 2.0**-30, 2.0**30
 
 
 class Point(NamedTuple):
@@ -70,7 +75,7 @@ class Step:
         return result
 
     def backwards(self, start: Doubles, symbols: Integers) -> Iterator[tuple[int, Point]]:
-        """Each step of the trajectory under `symbols` [step, ...], last first. A symbol of −1 skips a step."""
+        """Each step of the trajectory under `symbols` [step, ...], last first; −1 skips a step."""
 
         def run(states: Doubles, stretch: slice) -> tuple[Doubles, list[Point]]:
             points = []
@@ -89,9 +94,11 @@ class Step:
 
 
 def log_growth(step: Step, start: Doubles, vectors: Doubles, symbols: Integers, batches: Integers) -> Doubles:
-    """As `single.log_growth`, with a Householder QR at every step. A direction that a step erases has −∞."""
+    """As `single.log_growth`, with a Householder QR at every step. A direction that a step erases has −∞.
+
+    The vectors go backwards (the transposed product has the same exponents) and settle in the last batch.
+    """
     logs = np.zeros((batches.max() + 1, len(vectors)))
-    vectors = np.linalg.qr(vectors.T)[0].T
     for time, point in step.backwards(start, symbols):
         if batches[time] < 0:
             break

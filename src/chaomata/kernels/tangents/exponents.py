@@ -1,7 +1,7 @@
 """Lyapunov exponents by repeated QR factorisation.
 
-With Jacobians J_t, the exponents are the growth rates of the singular values of J_T ⋯ J_1. Its transpose has the
-same ones, so orthonormal vectors are sent backwards with the cells' backward steps, and λ_i = mean log |R_ii|.
+With Jacobians J_t, the exponents are the growth rates of the singular values of J_T ⋯ J_1. Vectors are
+carried along the trajectory and orthonormalised now and then, and λ_i = mean log |R_ii|.
 """
 
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ class Exponents(NamedTuple):
 
 
 def total_steps(steps: int, discard: int) -> int:
-    """The trajectory settles for `discard` steps before those measured, and the vectors for as many after."""
+    """`discard` steps come before those measured, and as many after for vectors that go backwards."""
     return discard + steps + max(discard, 1)
 
 
@@ -41,25 +41,28 @@ def exponents(
     start_range: float,
     random: np.random.Generator,
 ) -> Exponents:
-    """The `count` largest exponents of finite weights, under `total_steps` valid `symbols` or under no input."""
+    """The `count` largest exponents of finite weights, under `total_steps` valid `symbols` or no input."""
     rows, units = parameters["feedback_weights"].shape
     size, total = CELLS[cell].PARTS * units, total_steps(steps, discard)
     if symbols is None:
         parameters = {**parameters, "input_weights": np.zeros((rows, 1), np.float32)}
         symbols = np.zeros(total, np.int32)
     start, vectors = random.uniform(-start_range, start_range, size), random.normal(size=(count, size))
+    if not discard:  # Otherwise the first discarded step makes them orthonormal.
+        with single_threaded_blas():
+            vectors = np.linalg.qr(vectors.T)[0].T
     used = min(BATCHES, steps)
     lengths = np.array([(steps + batch) // used for batch in range(used)])
     batches = np.arange(-1, used + 1, dtype=np.int32).repeat([discard, *lengths, total - discard - steps])
 
-    arguments = start, vectors, symbols, batches
+    arguments = start, vectors, symbols[: discard + steps], batches[: discard + steps]
     found = single.log_growth(cell, parameters, *arguments) or single.log_growth(
         cell, parameters, *arguments, longest=1
     )
     if found is None:
         step = double.Step(cell, parameters)
         with single_threaded_blas():
-            found = double.log_growth(step, *arguments), step.unbounded
+            found = double.log_growth(step, start, vectors, symbols, batches), step.unbounded
     logs = found[0][:used]
     values = logs.sum(axis=0) / steps
     values[values < values.max() - DOUBLE_RANGE] = -np.inf

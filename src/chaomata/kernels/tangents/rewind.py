@@ -9,11 +9,6 @@ Record = TypeVar("Record")
 
 RECORD_ITEMS = 2**20  # numbers recorded at once, unless the square root of the steps needs more
 
-# A state whose norm leaves this range is scaled back to its edge, which does not change the Jacobians: so near 0
-# every cell is linear or, like ReLU, homogeneous, and only a homogeneous one gets so far out, where inputs
-# and biases no longer count. Otherwise a ReLU network would underflow to 0, where its slope is 0, or overflow.
-SMALLEST_STATE, LARGEST_STATE = 2.0**-30, 2.0**30
-
 
 def span_for(steps: int, items_per_step: int) -> int:
     """How many steps to record at once."""
@@ -23,7 +18,7 @@ def span_for(steps: int, items_per_step: int) -> int:
 def rewind(
     run: Callable[[State, slice], tuple[State, Record]], start: State, steps: int, span: int
 ) -> Iterator[tuple[slice, Record]]:
-    """Each stretch of `span` steps with its record, last first. `run(state, stretch)` gives (end state, record).
+    """Each stretch of `span` steps with its record, last first. `run(state, stretch)` gives (end, record).
 
     Only the state before each stretch is kept, and the stretch is run again when its turn comes.
     """

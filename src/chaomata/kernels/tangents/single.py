@@ -1,35 +1,30 @@
 """The growth of volumes along a trajectory, compiled, in float32."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import lru_cache
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from chaomata.kernels import passes
 from chaomata.kernels.jit import entry, inner
 from chaomata.kernels.layout import Floats, Shape, zeros
 from chaomata.kernels.routines import call, compiled
 from chaomata.kernels.sampling import Integers
 from chaomata.kernels.subnormals import flush_subnormals, restore_float_mode
 from chaomata.kernels.tangents import routines
-from chaomata.kernels.tangents.double import Doubles, Point, slopes
-from chaomata.kernels.tangents.rewind import LARGEST_STATE, SMALLEST_STATE, rewind, span_for
+from chaomata.kernels.tangents.double import LARGEST_STATE, SMALLEST_STATE, Doubles
 from chaomata.kernels.tangents.routines import BLOCK
 
 CALL_WORK = 10**9  # multiply-adds in one call, which bounds the wait for Ctrl-C
 LONGEST_INTERVAL = 16  # steps between orthonormalisations
-# The share of a vector's squared length that is left after its overlaps are removed decides what happens next.
-BLURRED, CROWDED, REPEAT, ROOMY = 1e-10, 1e-4, 0.01, 0.05
+# The share of a vector's squared length that is left after its overlaps are removed sets the interval.
+BLURRED, CROWDED, REPEAT, ROOMY = 1e-12, 1e-4, 0.01, 0.05
 # Squared lengths past these are near the ends of float32, and call for shorter intervals.
 SAFE_SQUARE, EASY_SQUARE = 1e28, 1e6
-# A slope such as 1 − h² has few right digits below FAINT_SLOPE. That is looked for at exponents below SUSPECT.
+# A slope such as 1 − h² has few right digits below FAINT_SLOPE. That counts at exponents below SUSPECT.
 FAINT_SLOPE, SUSPECT = 3e-5, -7.0
-TOLERATED = (
-    0.005  # the share of steps that may be blurred or faint, each of which is off by a few nats at most
-)
+TOLERATED = 0.005  # the share of steps that may be blurred or faint; each is off by a few nats at most
 LONGER, SAME, SHORTER, BLUR, LOSS = range(5)
 
 
@@ -47,24 +42,27 @@ def _scale(vector: Floats, factor: float) -> None:
         vector[item] *= np.float32(factor)
 
 
-@entry
-def _run(forward: int, weights: Floats, symbols: Integers, states: Floats, saved: Floats) -> bool:
-    """Record a trajectory from `states[0]`; return whether it outgrew `LARGEST_STATE`."""
-    mode, unbounded = flush_subnormals(), False
-    for step in range(len(symbols)):
-        call(forward, weights, symbols[step:], states[step], saved[step], 1, 1)
-        square = _square(states[step + 1])
-        if square > LARGEST_STATE**2:
-            _scale(states[step + 1], LARGEST_STATE / np.sqrt(square))
-            unbounded = True
-        elif 0 < square < SMALLEST_STATE**2:
-            _scale(states[step + 1], SMALLEST_STATE / np.sqrt(square))
-    restore_float_mode(mode)
-    return unbounded
+@inner
+def _confine(state: Floats) -> bool:
+    """Scale a state back into its range; return whether it had outgrown it."""
+    square = _square(state)
+    if square > LARGEST_STATE**2:
+        _scale(state, LARGEST_STATE / np.sqrt(square))
+    elif 0 < square < SMALLEST_STATE**2:
+        _scale(state, SMALLEST_STATE / np.sqrt(square))
+    return square > LARGEST_STATE**2
 
 
 @inner
-def _orthonormalise(remove: int, errors: Floats, overlaps: Floats, logs: Doubles) -> int:
+def _count_over(values: Floats, floor: float) -> int:
+    count = 0
+    for item in range(len(values)):
+        count += values[item] > np.float32(floor)
+    return count
+
+
+@inner
+def _orthonormalise(remove: int, vectors: Floats, overlaps: Floats, logs: Doubles) -> int:
     """Gram–Schmidt on the first `len(logs)` rows, adding the log of each one's length to `logs`.
 
     Returns the worst that it met: room for a LONGER, the SAME or a SHORTER interval, a length that rounding
@@ -72,11 +70,11 @@ def _orthonormalise(remove: int, errors: Floats, overlaps: Floats, logs: Doubles
     """
     worst = LONGER
     for row in range(len(logs)):
-        vector = errors[row]
+        vector = vectors[row]
         whole = left = _square(vector)
         # Further passes remove what rounding left of large overlaps.
         for _ in range(3 if row else 0):
-            call(remove, errors, overlaps, row, (row + BLOCK - 1) // BLOCK)
+            call(remove, vectors, overlaps, row, (row + BLOCK - 1) // BLOCK)
             before, left = left, _square(vector)
             if left > REPEAT * before:
                 break
@@ -96,48 +94,48 @@ def _orthonormalise(remove: int, errors: Floats, overlaps: Floats, logs: Doubles
 @entry
 def _grow(
     addresses: tuple[int, int],
-    arrays: tuple[Floats, Floats, Floats, Floats, Floats, Floats],
-    overlaps: Floats,
+    arrays: tuple[Floats, Floats, Floats],
+    stack: Floats,
+    scratch: Floats,
+    symbols: Integers,
     batches: Integers,
     logs: Doubles,
     interval: int,
     longest: int,
-) -> tuple[int, int]:
-    """Carry the errors back through recorded steps. Returns the next interval (0 at a loss) and the blurs."""
-    pull_back, remove = addresses
-    weights, mirror, states, saved, errors, scratch = arrays
-    mode, stop, blurs = flush_subnormals(), len(batches), 0
-    while interval and stop and batches[stop - 1] >= 0:
-        batch, steps = batches[stop - 1], 1
-        while steps < min(interval, stop) and batches[stop - 1 - steps] == batch:
-            steps += 1
-        call(pull_back, weights, mirror, states, saved, errors, scratch, stop, steps)
-        met = _orthonormalise(remove, errors, overlaps, logs[batch])
+) -> tuple[int, int, int, bool]:
+    """Carry the state and the vectors in `stack` through `symbols`.
+
+    Returns the next interval (0 at a loss), the numbers of blurred steps and of those with too few slopes
+    that are not faint, and whether the state outgrew its range.
+    """
+    (advance, remove), (weights, slopes, overlaps), vectors = addresses, arrays, stack[1:]
+    mode, count, steps, blurs, faint, unbounded = flush_subnormals(), logs.shape[1], 0, 0, 0, False
+    for time in range(len(symbols)):
+        call(advance, weights, stack, scratch, slopes, symbols[time])
+        unbounded |= _confine(stack[0])
+        if _count_over(slopes, FAINT_SLOPE**2) < count:
+            faint += 1
+            if _count_over(slopes, 0) < count:
+                interval = 0
+                break
+        steps += 1
+        if steps < interval and time + 1 < len(symbols) and batches[time + 1] == batches[time]:
+            continue
+        met = _orthonormalise(remove, vectors, overlaps, logs[batches[time]])
         if met == LOSS or (met == BLUR and steps > 1):
             interval = 0
-        elif met >= SHORTER:
+            break
+        if met >= SHORTER:
             interval, blurs = max(1, interval // 2), blurs + (met == BLUR)
         elif met == LONGER and steps == interval:
             interval = min(longest, interval + 1)
-        stop -= steps
+        steps = 0
     restore_float_mode(mode)
-    return interval, blurs
+    return interval, blurs, faint, unbounded
 
 
-def _weakest_slopes(shape: Shape, states: Floats, saved: Floats, count: int) -> Doubles:
-    """The `count`-th largest of the slopes at each recorded step."""
-    before, kept = (
-        [array[:, part * shape.width :][:, : shape.hidden_size] for part in range(parts)]
-        for array, parts in ((states, shape.cell.PARTS), (saved, shape.cell.SAVED))
-    )
-    return np.partition(slopes(shape.cell, Point(before, kept)), -count)[:, -count]
-
-
-@lru_cache(maxsize=64)
-def _shapes(cell: str, units: int, n_symbols: int, count: int) -> tuple[Shape, Shape]:
-    """The shapes of the trajectory and of the errors. They are kept because they cache their layout."""
-    one = Shape(cell, units, n_symbols, 1, 1)
-    return one, one if count == 1 else replace(one, rows=count)
+# Shapes are kept because they cache their layout.
+_shape = lru_cache(maxsize=64)(Shape)
 
 
 def log_growth(
@@ -151,49 +149,33 @@ def log_growth(
 ) -> tuple[Doubles, bool] | None:
     """Σ log |R_ii| [batch, vector] of the QR method, and whether the state grew without bound.
 
-    The trajectory runs from `start` under `symbols`, and `vectors` [count, parts × units] go back along it
-    from its end. Step t adds to row `batches[t]`; the first steps have −1, and are not gone back through.
+    The state runs from `start` under `symbols`, and `vectors` [count, parts × units] go with it.
+    Step t adds to row `batches[t]`; the first steps have −1, a last row that only lets them settle.
     Returns None if float32 does not resolve them all with up to `longest` steps between factorisations.
     """
     units, count = parameters["feedback_weights"].shape[1], len(vectors)
-    one, many = _shapes(cell, units, parameters["input_weights"].shape[1], count)
-    unread = {**parameters, "readout_weights": np.zeros(units), "readout_bias": np.zeros(1)}
-    weights = one.pack(unread)
-    back_weights, mirror = weights if many is one else many.pack(unread), zeros(many.mirror_size)
-    if many.mirror:
-        compiled(passes.reflect, many)(back_weights, mirror)
-    forward, pull_back = compiled(passes.forward, one), compiled(routines.pull_back, many)
-    remove = compiled(routines.remove_overlaps, one) if count > 1 else pull_back
-
-    span = span_for(len(symbols), one.state_stride + one.saved_stride)
-    states, saved = zeros(span + 1, one.state_stride), zeros(span, one.saved_stride)
+    shape = _shape(cell, units, parameters["input_weights"].shape[1], 1, 1 + count)
+    weights = shape.pack({**parameters, "readout_weights": np.zeros(units), "readout_bias": np.zeros(1)})
+    advance = compiled(routines.advance, shape)
+    remove = compiled(routines.remove_overlaps, shape) if count > 1 else advance
     rows = BLOCK * ceil(count / BLOCK)
-    errors, scratch, overlaps = zeros(rows, one.state_stride), zeros(count, one.saved_stride), zeros(rows)
-    one.state_view(errors)[:count] = vectors.reshape(count, -1, units)
-    first_state = zeros(one.state_stride)
-    one.state_view(first_state)[:] = start.reshape(-1, units)
-    unbounded = False
+    stack, scratch = zeros(1 + rows, shape.state_stride), zeros(1 + count, shape.saved_stride)
+    shape.state_view(stack)[: 1 + count] = np.vstack([start, vectors]).reshape(1 + count, -1, units)
+    fixed = (
+        (advance.address, remove.address),
+        (weights, zeros(shape.state_stride), zeros(rows)),
+        stack,
+        scratch,
+    )
 
-    def run(state: Floats, stretch: slice) -> tuple[Floats, None]:
-        nonlocal unbounded
-        states[0], word, stride = state, symbols[stretch], max(1, CALL_WORK // one.size)
-        for at in range(0, len(word), stride):
-            unbounded |= _run(forward.address, weights, word[at : at + stride], states[at:], saved[at:])
-        return states[len(word)].copy(), None
-
-    logs, interval, doubts = np.zeros((batches.max() + 1, count)), 1, 0
-    stride = max(1, CALL_WORK // (count * (one.size + 2 * count * one.state_stride)))
-    for stretch, _ in rewind(run, first_state, len(symbols), span):
-        for at in reversed(range(0, stretch.stop - stretch.start, stride)):
-            arrays = back_weights, mirror, states[at:], saved[at:], errors, scratch
-            addresses, part = (pull_back.address, remove.address), batches[stretch][at : at + stride]
-            earlier, used = logs.sum(axis=0), at + np.flatnonzero(part >= 0)
-            interval, blurs = _grow(addresses, arrays, overlaps, part, logs, interval, longest)
-            if not interval:
-                return None
-            if blurs or (logs.sum(axis=0) - earlier).min() < SUSPECT * len(used):
-                weakest = _weakest_slopes(one, states[used], saved[used], count)
-                doubts += blurs + int((weakest < FAINT_SLOPE).sum())
-                if not weakest.all() or doubts > TOLERATED * len(symbols):
-                    return None
+    logs, interval, doubts, unbounded = np.zeros((batches[-1] + 2, count)), 1, 0, False
+    stride = max(1, CALL_WORK // (count * (shape.size + 2 * count * shape.state_stride)))
+    for at in range(0, len(symbols), stride):
+        word, earlier = symbols[at : at + stride], logs.sum(axis=0)
+        interval, blurs, faint, outgrew = _grow(*fixed, word, batches[at:], logs, interval, longest)
+        unbounded |= outgrew
+        if blurs or (faint and (logs.sum(axis=0) - earlier).min() < SUSPECT * len(word)):
+            doubts += blurs + faint
+        if not interval or doubts > TOLERATED * len(symbols):
+            return None
     return logs, unbounded
