@@ -149,7 +149,9 @@ def uniform_batches(machine, settings):
                 labels[t + 1] = table.label[state, word[-1]]
             state = table.next_state[state, word[-1]]
         trials.append((word, labels))
-    return [trials[first : first + settings.batch_size] for first in range(0, len(trials), settings.batch_size)]
+    return [
+        trials[first : first + settings.batch_size] for first in range(0, len(trials), settings.batch_size)
+    ]
 
 
 def assert_same_change(run, expected, tolerance=2e-3):

@@ -1,4 +1,4 @@
-"""A short run of the GPU's kernel beside the CPU's, which guards against a fault of the compiler or the device."""
+"""A short run of the GPU's kernel beside the CPU's, against a fault of the compiler or the device."""
 
 from dataclasses import replace
 from typing import Any

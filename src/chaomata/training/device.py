@@ -6,6 +6,7 @@ from chaomata import limits
 from chaomata.errors import ChaomataError, SettingError
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task
+from chaomata.training.initial import fit_settings
 from chaomata.training.settings import Settings
 
 # The only value of each that the kernel has. It covers every value of the other settings.
@@ -24,7 +25,7 @@ REQUIRED: dict[str, Any] = {
 }
 
 
-def _check_covered(settings: Settings, task: Task | None) -> None:
+def _check_covered(settings: Settings, task: Task) -> None:
     if isinstance(task, Dataset):
         raise SettingError(
             f"device='cuda' trains on machines, and {task.name} is a data set. Use device='cpu'."
@@ -34,8 +35,11 @@ def _check_covered(settings: Settings, task: Task | None) -> None:
         for name, value in REQUIRED.items()
         if getattr(settings, name) != value
     ]
-    if (settings.hidden_size or 0) > limits.GPU_HIDDEN_SIZE:
-        uncovered.append(f"hidden_size={settings.hidden_size} (at most {limits.GPU_HIDDEN_SIZE})")
+    # Unset, the size follows the task or a given matrix.
+    if (
+        size := settings.hidden_size or fit_settings(settings, task, None).hidden_size or 0
+    ) > limits.GPU_HIDDEN_SIZE:
+        uncovered.append(f"hidden_size={size} (at most {limits.GPU_HIDDEN_SIZE})")
     if uncovered:
         raise SettingError(
             f"device='cuda' does not cover {', '.join(uncovered)}. "
@@ -50,7 +54,7 @@ def _check_gpu() -> None:
         from chaomata.kernels.gpu.batch import interpreted
     except ImportError as error:
         raise ChaomataError(
-            f"device='cuda' needs PyTorch and Triton ({error}). Install them with: pip install 'chaomata[gpu]'"
+            f"device='cuda' needs PyTorch and Triton ({error}). Install them: pip install 'chaomata[gpu]'"
         ) from error
     if not interpreted() and not (torch.version.cuda and torch.cuda.is_available()):
         cause = "finds none" if torch.version.cuda else "was built without CUDA"
@@ -59,8 +63,8 @@ def _check_gpu() -> None:
         )
 
 
-def check_device(settings: Settings, task: Task | None = None) -> None:
-    """Raise if `settings.device` cannot train this: first for what it does not cover, then for what is missing."""
+def check_device(settings: Settings, task: Task) -> None:
+    """Raise if `settings.device` does not cover this training, or else if it is missing."""
     if settings.device == "cuda":
         _check_covered(settings, task)
         _check_gpu()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -25,7 +26,7 @@ _compared: set[int] = set()
 
 
 def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
-    """A batch that holds these trainers, and their places. The last one is kept while they fill half of it."""
+    """A batch that holds these trainers, and their places. A batch is kept while they fill half of it."""
     import torch
 
     from chaomata.kernels.gpu.arguments import Member
@@ -40,7 +41,7 @@ def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
         batch = Batch([Member(each.shape, each.plan, each.source, each.memory) for each in trainers])
     except torch.OutOfMemoryError as error:
         raise LimitError(
-            f"The GPU has too little free memory for {len(trainers):,} networks. Use shorter lengths or fewer runs."
+            f"{len(trainers):,} networks do not fit the GPU's free memory. Use shorter lengths or fewer runs."
         ) from error
     for place, trainer in enumerate(trainers):
         trainer.memory, _seats[trainer] = batch.memories[place], (batch, place)
@@ -57,17 +58,35 @@ def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: in
         trainers[index].handle(int(reasons[index]))
 
 
-def _compare_once(units: int) -> None:
+def _needs_comparison(units: int) -> bool:
+    from chaomata.kernels.gpu.batch import interpreted
+
+    return units not in _compared and not interpreted()
+
+
+def _compare(units: int) -> None:
     from chaomata.training.comparison import TOLERANCE, difference_from_cpu
 
-    if units not in _compared:
-        if not (difference := difference_from_cpu(units)) <= TOLERANCE:
-            raise ChaomataError(
-                f"The GPU kernel for up to {units} units disagrees with the CPU's on a short test (by "
-                f"{difference:.2g}; {TOLERANCE:g} is allowed), so it was not used. Use device='cpu', and please "
-                "report this with the GPU's name and Triton's version."
-            )
-        _compared.add(units)
+    logging.getLogger("chaomata").warning(
+        "Checking the GPU's kernel against the CPU's. Compiling it takes up to a minute once."
+    )
+    try:
+        difference = difference_from_cpu(units)
+    except ChaomataError:
+        raise
+    except Exception as error:  # Triton reports a missing tool or driver with half a dozen unrelated classes.
+        raise ChaomataError(
+            "The GPU kernel could not be compiled or started. It needs Triton 3.8 or newer, a driver that "
+            "suits it, a C compiler and Python's headers. Or use device='cpu'.\n"
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if not difference <= TOLERANCE:
+        raise ChaomataError(
+            f"The GPU kernel for up to {units} units disagrees with the CPU's on a short test (by "
+            f"{difference:.2g}; {TOLERANCE:g} is allowed), so it was not used. Use device='cpu', and please "
+            "report this with the GPU's name and Triton's version."
+        )
+    _compared.add(units)
 
 
 def advance_together(
@@ -75,22 +94,20 @@ def advance_together(
 ) -> None:
     """Move trainers with `device="cuda"` on by one short launch, and no further than trial `until`.
 
-    They may differ in every setting and in their machines. Those that are done are left alone. Afterwards each
-    is checkpointed, restored and scored as on the CPU. A list that only shrinks from call to call is cheapest,
-    since a newcomer makes the whole batch anew. `most_steps` replaces the usual bound on a network's steps.
+    They may differ in every setting and in their machines. Those that are done are left alone. Afterwards
+    each is checkpointed, restored and scored as on the CPU. A list that only shrinks from call to call is
+    cheapest, since a newcomer makes the whole batch anew. `most_steps` replaces the usual bound on a
+    network's steps. The first use of each kernel on a real device is preceded by its `comparison`.
     """
-    from chaomata.kernels.gpu.batch import interpreted, capacity
+    if any(trainer.settings.device != "cuda" for trainer in trainers):
+        raise SettingError("Only runs with device='cuda' train together.")
+    from chaomata.kernels.gpu.batch import capacity
 
     by_capacity: dict[int, list[Trainer]] = defaultdict(list)
     for trainer in dict.fromkeys(trainers):
-        if trainer.settings.device != "cuda":
-            raise SettingError(
-                f"Only runs with device='cuda' train together, not {trainer.settings.device!r}."
-            )
         if not trainer.done:
             by_capacity[capacity(trainer.shape.hidden_size)].append(trainer)
-    if not interpreted():
-        for units in by_capacity:
-            _compare_once(units)
+    for units in filter(_needs_comparison, by_capacity):
+        _compare(units)
     for group in by_capacity.values():
         launch(group, until, most_steps)

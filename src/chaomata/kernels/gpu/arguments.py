@@ -115,7 +115,7 @@ def _sources(sources: Sequence[Source]) -> Sources:
 
 
 def _number_sources(members: Sequence[Member]) -> tuple[list[int], list[Source]]:
-    """Each member's index among the distinct sources, so that one machine's tables are held and cached once."""
+    """Each member's index among the distinct sources, so that a machine's tables are held once."""
     by_identity: dict[int, int] = {}
     by_content: dict[tuple[bytes, ...], int] = {}
     distinct: list[Source] = []

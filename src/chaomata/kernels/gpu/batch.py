@@ -11,10 +11,12 @@ import triton.language as tl
 from numpy.typing import NDArray
 
 from chaomata.kernels.gpu import loop
-from chaomata.kernels.gpu.arguments import Member, Scratch, State, constants, scratch_steps
+from chaomata.kernels.gpu.arguments import Member, Scratch, State, constants, scratch_steps, starts
 from chaomata.kernels.plan import Memory
 
 LAUNCH_STEPS = 400_000  # for each multiprocessor in one launch; meant to take a few tenths of a second
+ALIGNMENT = 16  # bytes
+KINDS = State(weights=torch.float32, progress=torch.int64, reached=torch.int64, history=torch.float64)
 
 
 class Tiling(NamedTuple):
@@ -27,16 +29,16 @@ class Tiling(NamedTuple):
     columns: int
     """The grid of tiles."""
     width: int
-    """Items in a vector: a power of two."""
+    """Items in a vector: one for each thread. Fewer would cost two more barriers in every step."""
 
 
-# By the most units that each holds. A thread has 255 registers, and needs two for each tile: W and its gradient.
+# By the most units that each holds. A thread has 255 registers, and a tile needs two: W and its gradient.
 # Four warps use half of a multiprocessor's registers, so that a second network computes while one waits.
 TILINGS = {
-    32: Tiling(8, 8, 4, 4, 32),
+    32: Tiling(8, 8, 4, 4, 64),
     64: Tiling(8, 8, 8, 8, 64),
     104: Tiling(8, 16, 13, 7, 128),
-    128: Tiling(16, 16, 8, 8, 128),
+    128: Tiling(16, 16, 8, 8, 256),
 }
 
 
@@ -51,10 +53,10 @@ def interpreted() -> bool:
 
 
 class Batch:
-    """Train with `launch`. The members' state moves into `memories`, which are views of four long arrays.
+    """Train with `launch`. The members' state moves into `memories`, which are views of one buffer.
 
-    The host's arrays are the truth between launches, so whatever reads or writes a `Memory` works as it does
-    for the CPU. They are page-locked and cross to the device whole: four copies each way, however many networks.
+    The host's buffer is the truth between launches, so whatever reads or writes a `Memory` works as it does
+    for the CPU. It is page-locked and crosses in one copy each way, so Ctrl-C cannot leave it half new.
     """
 
     def __init__(self, members: Sequence[Member], device: str | None = None) -> None:
@@ -71,29 +73,34 @@ class Batch:
             symbols=torch.empty(2 * steps, dtype=torch.int32, device=self.device),
             states=torch.empty(self.tiling.width * steps, dtype=torch.float32, device=self.device),
         )
-        wholes, views = zip(*(self._gather(members, name) for name in State._fields), strict=True)
-        self.host = State(*wholes)
-        self.state = State(*(torch.empty_like(whole, device=self.device) for whole in wholes))
-        self.memories: list[Memory] = [
-            member.memory._replace(**State(*own)._asdict())
-            for member, *own in zip(members, *views, strict=True)
-        ]
+        self.memories = self._gather([member.memory for member in members])
 
     def _upload(self, array: NDArray[Any]) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device)
 
-    def _gather(self, members: Sequence[Member], name: str) -> tuple[torch.Tensor, list[NDArray[Any]]]:
-        """One array that holds a part of every member's memory, and each member's view of it."""
-        parts = [getattr(member.memory, name) for member in members]
-        kind = {"weights": torch.float32, "history": torch.float64}.get(name, torch.int64)
-        count = sum(part.nbytes for part in parts) // kind.itemsize
-        whole = torch.empty(count, dtype=kind, pin_memory=self.device.type == "cuda")
-        items, views, start = whole.numpy().view(parts[0].dtype), [], 0
-        for part in parts:
-            views.append(items[start : start + part.size].reshape(part.shape))
-            views[-1][...] = part
-            start += part.size
-        return whole, views
+    def _gather(self, memories: list[Memory]) -> list[Memory]:
+        """Make the host's buffer and the device's; return the memories with their state in the first."""
+        parts = [[getattr(memory, name) for memory in memories] for name in State._fields]
+        sizes = [sum(part.nbytes for part in group) for group in parts]
+        # Triton compiles again for a pointer that is not aligned as before.
+        *offsets, total = starts([ceil(size / ALIGNMENT) * ALIGNMENT for size in sizes]).tolist()
+        self._host = torch.empty(total, dtype=torch.uint8, pin_memory=self.device.type == "cuda")
+        self._resident = torch.empty(total, dtype=torch.uint8, device=self.device)
+        self.state = State(
+            *(
+                self._resident[offset : offset + size].view(kind)
+                for offset, size, kind in zip(offsets, sizes, KINDS, strict=True)
+            )
+        )
+        host = self._host.numpy()
+        for offset, group in zip(offsets, parts, strict=True):
+            for place, part in enumerate(group):
+                group[place] = np.ndarray(part.shape, part.dtype, host, offset)
+                group[place][...] = part
+                offset += part.nbytes
+        return [
+            memory._replace(**State(*own)._asdict()) for memory, *own in zip(memories, *parts, strict=True)
+        ]
 
     def _short_launch(self, active: int) -> int:
         if self.device.type != "cuda":
@@ -104,33 +111,25 @@ class Batch:
     def call(self, most_steps: int, compile_only: bool = False) -> Any:
         """Start the kernel on what the device holds, and return the compiled program."""
         return loop.train.run(
-            *(
-                self.jobs,
-                self.sources,
-                self.state,
-                self.scratch,
-                most_steps,
-                Tiling(*map(tl.constexpr, self.tiling)),
-            ),
+            self.jobs,
+            self.sources,
+            self.state,
+            self.scratch,
+            most_steps,
+            Tiling(*map(tl.constexpr, self.tiling)),
             num_warps=self.tiling.down * self.tiling.across // 32,
             num_stages=1,
-            enable_fp_fusion=True,
+            enable_fp_fusion=False,
             grid=(len(self.memories),),
             warmup=compile_only,
         )
 
     def launch(self, until: NDArray[np.int64], most_steps: int | None = None) -> NDArray[np.int32]:
-        """Train each network up to its trial in `until`, or for about `most_steps`; return why each stopped."""
+        """Train each network to its trial in `until`, or for about `most_steps`; return why each stopped."""
         self.scratch.until.copy_(torch.from_numpy(until))
-        for there, here in zip(self.state, self.host, strict=True):
-            there.copy_(here, non_blocking=True)
+        self._resident.copy_(self._host)
         self.call(most_steps or self._short_launch(max(1, int(np.count_nonzero(until)))))
-        # Ctrl-C most likely arrives during this wait, which leaves the host's state as it was before the launch.
+        # Ctrl-C most likely arrives during this wait, which leaves the host's state as it was.
         reasons = self.scratch.reasons.cpu().numpy()
-        try:
-            for there, here in zip(self.state, self.host, strict=True):
-                here.copy_(there, non_blocking=True)
-        finally:
-            if self.device.type == "cuda":
-                torch.cuda.synchronize(self.device)
+        self._host.copy_(self._resident)
         return reasons

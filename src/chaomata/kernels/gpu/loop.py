@@ -1,7 +1,11 @@
 """The loop of `kernels.loop` and the curriculum of `kernels.curriculum`, for one network in each program.
 
-A value that one thread stores to global memory and another loads has a barrier between the two. The interpreter
-has one thread, so it cannot show a missing one.
+A value that one thread stores to global memory and another loads has a barrier between the two. The
+interpreter has one thread, so it cannot show a missing one.
+
+Every thread works out the curriculum for itself, so all must get the same bits, or they would part ways at a
+barrier. That is why multiply-adds are written out and the compiler may fuse no others: it would fuse a
+product into the first addition of `tl.sum`, which then rounds differently in each thread.
 """
 
 # mypy: allow-untyped-defs
@@ -20,7 +24,7 @@ TRIAL, UPDATES, STAGE, SEEN, RIGHT, NEXT_CHECK = (
     for name in ("trial", "updates", "stage", "seen", "right", "next_check")
 )
 COUNTERS = tl.constexpr(len(plan.PROGRESS))
-TRIAL_STEPS = tl.constexpr(4)  # what a trial costs beside its steps, as a number of steps
+TRIAL_STEPS = tl.constexpr(2)  # what a trial costs beside its steps and outputs, as a number of steps
 
 
 @triton.jit
@@ -34,7 +38,7 @@ def _record(jobs, job, state, trial, correct, loss, length):
 
 @triton.jit
 def _end_trial(jobs, job, state, trial, stage, seen, right, correct):
-    """Count a trial and move on if the stage is over. The last result is whether the last stage was passed."""
+    """Count a trial and move on if the stage is over. The fourth result: was the last stage passed?"""
     streak, window = tl.load(jobs.streak + job) != 0, tl.load(jobs.window + job)
     seen, right = seen + 1, right + correct.to(tl.int64)
     full = (seen >= window) & (correct | ~streak)
@@ -71,8 +75,8 @@ def _learn_biases(jobs, job, weights, total, pace, WIDTH: tl.constexpr):
 def train(jobs, sources, state, scratch, most_steps, tiling):
     """Train each network up to its trial `scratch.until`, or for about `most_steps` steps.
 
-    Why it stopped goes to `scratch.reasons`. All else that lasts is in `state`, so the result does not depend on
-    how training is cut into launches. The arguments are described in `arguments`.
+    Why it stopped goes to `scratch.reasons`. All else that lasts is in `state`, so the result does not
+    depend on how training is cut into launches. The arguments are described in `arguments`.
     """
     job = tl.program_id(0)
     progress = state.progress + job.to(tl.int64) * COUNTERS
@@ -116,7 +120,7 @@ def train(jobs, sources, state, scratch, most_steps, tiling):
         _learn_biases(jobs, job, weights, total, pace, tiling.width)
 
         trial += 1
-        most_steps -= length + TRIAL_STEPS
+        most_steps -= length + tl.load(jobs.n_outputs + job) + TRIAL_STEPS
         if loss < float("inf"):
             stage, seen, right, passed = _end_trial(jobs, job, state, trial, stage, seen, right, correct)
             reason = tl.where(passed & (trial >= tl.load(progress + NEXT_CHECK)), PASSED, reason)

@@ -1,7 +1,7 @@
 """One trial of one tanh network. The feedback matrix W [source, target] lives in registers, as `tiles`.
 
-The other weights stay in the flat array of `layout.Shape`, since their sizes depend on the machine. Vectors have
-`tiling.width` items, of which those past the hidden size are always 0.
+The other weights stay in the flat array of `layout.Shape`, since their sizes depend on the machine. Vectors
+have `tiling.width` items, of which those past the hidden size are always 0.
 """
 
 # mypy: allow-untyped-defs
@@ -25,13 +25,13 @@ def tanh(x):
     square = x * x
     above, beneath = NUMERATOR[0], DENOMINATOR[0]
     for term in tl.static_range(1, TERMS):
-        above, beneath = above * square + NUMERATOR[term], beneath * square + DENOMINATOR[term]
+        above, beneath = tl.fma(square, above, NUMERATOR[term]), tl.fma(square, beneath, DENOMINATOR[term])
     return tl.div_rn(x * above, beneath)
 
 
 @triton.jit
 def forward(feedback, inputs, stride, size, bias, symbols, states, length, tiling):
-    """h′ = tanh(inputs[symbol] + bias + h W) from h = 0. Keep the state before each step, and return the last."""
+    """h′ = tanh(inputs[symbol] + bias + h W) from h = 0. Keep each step's h, and return the last h′."""
     units = tl.arange(0, tiling.width)
     hidden = tl.zeros([tiling.width], tl.float32)
     for step in range(length):
@@ -45,7 +45,7 @@ def forward(feedback, inputs, stride, size, bias, symbols, states, length, tilin
 
 @triton.jit
 def read_out(jobs, job, weights, hidden, label, pace, WIDTH: tl.constexpr):
-    """Descend on ½ Σ (tanh y − t)² in the readout. Return that loss, whether y is right, and the error at h."""
+    """Descend on ½ Σ (tanh y − t)² in the readout. Return that loss, whether y is right, and dloss/dh."""
     matrix, biases = weights + tl.load(jobs.readout_at + job), weights + tl.load(jobs.readout_bias_at + job)
     n_outputs, stride = tl.load(jobs.n_outputs + job), tl.load(jobs.output_stride + job)
     rate = (pace * tl.load(jobs.readout_rate + job)).to(tl.float32)
@@ -87,7 +87,7 @@ def backward(feedback, inputs, stride, size, rate, symbols, states, hidden, erro
     for turn in range(stop - start):
         step = stop - 1 - turn
         before = states + step * tiling.width
-        delta = error * (1 - hidden * hidden)
+        delta = error * tl.fma(-hidden, hidden, 1.0)
         # δ takes the place of a later state, which every thread had read before the last barrier.
         spent = before + 2 * tiling.width
         tl.store(spent + units, delta)

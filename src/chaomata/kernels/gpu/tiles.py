@@ -1,8 +1,8 @@
 """A matrix in registers, and its products with vectors.
 
-A program's threads form a grid of `tiling.down` × `tiling.across`. The matrix is a tuple of rows of tiles of that
-shape, so each thread holds one item of every tile, and padding up to a power of two costs nothing. A product is
-then a chain of multiply-adds in each thread, and one exchange of partial sums through shared memory.
+A program's threads form a grid of `tiling.down` × `tiling.across`. The matrix is a tuple of rows of tiles of
+that shape, so each thread holds one item of every tile, and padding up to a power of two costs nothing. A
+product is then a chain of multiply-adds in each thread, and one exchange of partial sums in shared memory.
 """
 
 # mypy: allow-untyped-defs
@@ -76,8 +76,8 @@ def _stack(parts, count: tl.constexpr):
 def _add_rows(partial_sums, start):
     """start + Σ partial_sums[row].
 
-    As a product with ones, this moves each column to one thread. `tl.sum` would shuffle the totals to all threads,
-    which then repeat each other's work. With "ieee" it is float32 arithmetic, and uses no tensor core.
+    As a product with ones, this moves each column to one thread. `tl.sum` would shuffle the totals to all
+    threads, which then repeat each other's work. With "ieee" it is float32, and uses no tensor core.
     """
     ones = tl.full([1, partial_sums.shape[0]], 1.0, tl.float32)
     return tl.dot(ones, partial_sums, start.reshape(1, start.shape[0]), input_precision="ieee").reshape(
@@ -92,7 +92,7 @@ def vector_times(down, matrix, start, tiling):
     for column in tl.static_range(tiling.columns):
         total = down[0] * matrix[column]
         for row in tl.static_range(1, tiling.rows):
-            total += down[row] * matrix[row * tiling.columns + column]
+            total = tl.fma(down[row], matrix[row * tiling.columns + column], total)
         sums += (total,)
     stacked = _stack(sums, tiling.width // tiling.across)
     return _add_rows(stacked.permute(1, 0, 2).reshape(tiling.down, tiling.width), start)
@@ -105,7 +105,7 @@ def times_vector(matrix, across, tiling):
     for row in tl.static_range(tiling.rows):
         total = matrix[row * tiling.columns] * across[0]
         for column in tl.static_range(1, tiling.columns):
-            total += matrix[row * tiling.columns + column] * across[column]
+            total = tl.fma(matrix[row * tiling.columns + column], across[column], total)
         sums += (total,)
     stacked = _stack(sums, tiling.width // tiling.down)
     partial_sums = stacked.permute(2, 0, 1).reshape(tiling.across, tiling.width)
@@ -118,7 +118,7 @@ def add_outer(matrix, down, across, tiling):
     result = ()
     for row in tl.static_range(tiling.rows):
         for column in tl.static_range(tiling.columns):
-            result += (matrix[row * tiling.columns + column] + down[row] * across[column],)
+            result += (tl.fma(down[row], across[column], matrix[row * tiling.columns + column]),)
     return result
 
 
@@ -129,8 +129,9 @@ def descend(matrix, gradient, rate, diagonal_rate, tiling):
     result = ()
     for row in tl.static_range(tiling.rows):
         for column in tl.static_range(tiling.columns):
-            own = rate
+            own = -rate
             if row * tiling.down // tiling.across == column:
-                own = tl.where(below == column * tiling.across - row * tiling.down, diagonal_rate, rate)
-            result += (matrix[row * tiling.columns + column] - own * gradient[row * tiling.columns + column],)
+                own = tl.where(below == column * tiling.across - row * tiling.down, -diagonal_rate, own)
+            tile = tl.fma(gradient[row * tiling.columns + column], own, matrix[row * tiling.columns + column])
+            result += (tile,)
     return result
