@@ -2,9 +2,9 @@
 
 python benchmarks/extraction.py [--seeds N] [--networks FOLDER] [--public FOLDER] [--only NAME ...] [--quick]
 
-A network is read from FOLDER/NAME-SEED.safetensors if that exists, and is otherwise trained with the defaults.
-NAME is the task's name or its file's stem, with "_" for all but letters and digits. A network counts as learned
-if it is right on 99% of 1,000 words of length 40.
+A network is read from FOLDER/NAME-SEED.safetensors if that exists, and is otherwise trained with the
+defaults. NAME is the task's name or its file's stem, with "_" for all but letters and digits. A network
+counts as learned if it is right on 99% of 1,000 words of length 40.
 """
 
 import argparse

@@ -1,15 +1,15 @@
 """Count the faulty networks that `refute` and random testing find in the same time; print a Markdown table.
 
-python benchmarks/refutation.py [--seeds N] [--efforts 0.03 0.3] [--quick]
+python benchmarks/refutation.py [--seeds N] [--cells tanh gru] [--efforts 0.03 0.3] [--quick]
 
-Every network is trained with the defaults and answers 1,000 random words of its training length rightly. Random
-testing gets, for each network, the processor time of a search by `refute` that finds nothing.
+Every network is trained with the defaults and answers 1,000 random words of its training length rightly.
+Random testing gets, for each network, the processor time of a search by `refute` that finds nothing.
 """
 
 import argparse
 import time
 from collections.abc import Iterator
-from itertools import count, product
+from itertools import cycle, product
 
 import numpy as np
 
@@ -39,17 +39,16 @@ def passing(cell: str, tasks: tuple[str, ...], seeds: int) -> Iterator[tuple[cm.
 
 
 def random_testing(network: cm.Network, machine: cm.Machine, seconds: float) -> bool:
-    """Short to very long words, balanced and uniform, on the same compiled network, with every step checked."""
+    """Short to very long words, balanced and uniform, on the same compiled network; every step is checked."""
     end = time.process_time() + seconds
-    for seed in count():
-        for (length, size), sampling in product(SHAPES, ("balanced", "uniform")):
-            if time.process_time() > end:
-                return False
-            words = draw_words(machine, size, length, seed, sampling, purpose="random testing")
-            outputs = network.run(words.symbols, keep="outputs").outputs
-            if first_wrong(outputs, words.labels, np.empty(size, np.float32))[0] >= 0:
-                return True
-    raise AssertionError
+    for seed, ((length, size), sampling) in enumerate(cycle(product(SHAPES, ("balanced", "uniform")))):
+        words = draw_words(machine, size, length, seed, sampling, purpose="random testing")
+        outputs = network.run(words.symbols, keep="outputs").outputs
+        if first_wrong(outputs, words.labels, np.empty(size, np.float32))[0] >= 0:
+            return True
+        if time.process_time() > end:
+            break
+    return False
 
 
 def timed_refute(network: cm.Network, machine: cm.Machine, effort: float) -> tuple[bool, float]:
@@ -72,7 +71,7 @@ def main() -> None:
     for cell in options.cells:
         pairs = list(passing(cell, TASKS[:3] if options.quick else TASKS, options.seeds))
         for pair in pairs:  # Compile before timing.
-            cm.refute(*pair, effort=0.01), random_testing(*pair, 0.001)
+            cm.refute(*pair, effort=0.01), random_testing(*pair, 0)
         for effort in options.efforts if pairs else ():
             ours, seconds = np.array([timed_refute(*pair, effort) for pair in pairs]).T
             whole = seconds.max() if ours.all() else np.median(seconds[ours == 0])

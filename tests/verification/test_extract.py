@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from verification.wired import CELLS, chaotic, wired, with_noise, with_slow_fault
 
 import chaomata as cm
-from verification.wired import CELLS, chaotic, wired, with_noise, with_slow_fault
 
 
 def assert_recovered(found, machine):
@@ -67,7 +67,7 @@ def test_a_mistake_on_short_words_founds_no_state_but_shows_in_the_agreement():
 
 
 def test_no_small_machine_fits_a_chaotic_network():
-    with pytest.raises(cm.NoSmallMachine, match="No small machine fits.* 500 states and 6,000,000 steps"):
+    with pytest.raises(cm.NoSmallMachine, match=r"No small machine fits.* 500 states and 6,000,000 steps"):
         cm.extract(chaotic(), effort=0.1)
 
 

@@ -2,10 +2,10 @@ import json
 
 import pytest
 import safetensors.numpy
+from verification.wired import chaotic, wired
 
 import chaomata as cm
 from chaomata import limits
-from verification.wired import chaotic, wired
 
 MACHINE = "tomita:4"
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from verification.wired import CELLS, wired, with_noise, with_slow_fault
 
 import chaomata as cm
 from chaomata.kernels.search.compare import first_wrong
 from chaomata.verification.refute.compact import compact
-from verification.wired import CELLS, wired, with_noise, with_slow_fault
 
 
 def assert_refuted(found, network, machine):
