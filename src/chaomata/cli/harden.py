@@ -1,0 +1,71 @@
+"""`chaomata harden`."""
+
+from pathlib import Path
+
+import chaomata as cm
+from chaomata import files
+from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
+from chaomata.cli.output import JsonFlag, note, say, say_json
+from chaomata.errors import SettingError
+from chaomata.verification.harden import hardening
+
+
+def harden(
+    network: NetworkArgument,
+    machine: str | None = None,
+    /,
+    *,
+    out: Path | None = None,
+    certificate: Path | None = None,
+    start: StartOption = None,
+    cell: CellOption = None,
+    json: JsonFlag = False,
+) -> None:
+    """Fine-tune a tanh network until it is proved right.
+
+    Parameters
+    ----------
+    machine
+        A catalog name or a machine's file. Without it, the machine is extracted from the network and saved
+        beside the result, with the suffix .dot.
+    out
+        A new file for the hardened network. By default NAME-hardened.safetensors, beside the original.
+    certificate
+        A new file for the proof.
+    """
+    if machine is None and start is not None:
+        raise SettingError("--start names a state of the machine, so give a machine too.")
+    out = out or network.parent / f"{network.stem}-hardened.safetensors"
+    machine_file = out.parent / f"{out.stem}.dot" if machine is None else None
+    paths = [path for path in (out, machine_file, certificate) if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise SettingError(
+            f"Each result needs a file of its own, and these are {', '.join(map(str, paths))}."
+        )
+    for path in paths:
+        files.refuse_existing(path)
+        files.require_writable(path)
+    loaded = None if machine is None else cm.load_machine(machine, start)
+    found = hardening(open_network(network, loaded, cell), loaded)
+    found.network.save(out)
+    if machine_file:
+        found.machine.save(machine_file)
+    if certificate:
+        found.certificate.save(certificate)
+    if json:
+        say_json(
+            {
+                "verdict": "proved",
+                "hardened": True,
+                "network": str(out),
+                "machine": str(machine_file or machine),
+                "certificate": certificate and str(certificate),
+                "hidden_size": found.network.hidden_size,
+                "added_units": found.added_units,
+                "replaced_units": found.replaced_units,
+                "weight_change": found.weight_change,
+            }
+        )
+    else:
+        say(found)
+        note(f"Wrote {', '.join(map(str, paths))}")

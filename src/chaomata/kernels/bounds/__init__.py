@@ -1,0 +1,1 @@
+"""Compiled helpers for proofs."""

@@ -1,0 +1,165 @@
+"""Cover the reachable states with many small boxes, and close each over several steps with zonotopes.
+
+One step makes a box of a trained network several times wider, however small it is, while true distances shrink.
+A zonotope keeps the signs that a box loses, so after a few steps it shrinks too and fits in a box again.
+"""
+
+from collections import defaultdict, deque
+from typing import Any
+
+import numpy as np
+
+from chaomata import limits
+from chaomata.kernels.bounds.boxes import Reals, find_holders
+from chaomata.kernels.sampling import Integers
+from chaomata.verification.certificate import Certificate
+from chaomata.verification.prove.system import System
+from chaomata.verification.prove.zonotopes import Images, Zonotopes
+
+# A box's size is the mean radius that it gives to W_hh h.
+FIRST_SIZE = 0.16
+SMALLEST_SIZE = 1e-3
+SHRINK = 0.6  # for boxes inside one that did not close
+CAUTION = 0.9  # for all later boxes of the same state and last symbol
+FILL = 0.3  # An image gets a box once it is at most this share of the size that the box would have.
+EASE = 0.015  # The share grows with every step, for networks that contract slowly.
+BURST = 1.5  # An image of this size will not shrink again.
+DEEPEST = 40
+MOST_GENERATOR_ITEMS = 2**25  # in one level of a tree
+LEVEL_WORK = 30_000_000  # The Python around a level is charged as so many multiplications.
+
+
+class Cover:
+    """A tree is a list of rows of successors: a box's number, −1 for none, or −2 − k for its own row k."""
+
+    def __init__(self, system: System) -> None:
+        self.system, self.work, self.count, self.nodes = system, 0, 1, 0
+        self.low, self.high = np.zeros((2, 1, system.items))
+        self.owners = np.array([system.start], np.int32)
+        """Each box's machine state, or −1 minus that once it is given up."""
+        self.sizes = np.full(system.next_state.shape, FIRST_SIZE)
+        """For a new box, by its state and the last symbol."""
+        self.origins: list[tuple[int, float]] = [(0, 0.0)]
+        """Each box's last symbol and size."""
+        self.trees: dict[int, Integers] = {}
+        self.users: defaultdict[int, set[int]] = defaultdict(set)
+        self.waiting = deque([0])
+        self.weights = np.tile(abs(system.feedback).mean(axis=1), system.cell.PARTS)
+        self.weights += 0.1 * max(self.weights.mean(), 1 / system.units)
+
+    def search(self, budget: float) -> tuple[Certificate | None, str]:
+        """A certificate or None, and a sentence on what happened."""
+        while self.waiting and self.work <= budget and self.nodes <= limits.PROOF_REGIONS:
+            box = self.waiting.popleft()
+            if self.owners[box] < 0 or box in self.trees:
+                continue
+            if (tree := self._close(box)) is not None:
+                self.trees[box] = tree
+                self.nodes += len(tree)
+                for target in set(tree[tree >= 0].tolist()):
+                    self.users[target].add(box)
+            elif self.origins[box][1] >= SMALLEST_SIZE:
+                self._give_up(box)
+            else:
+                self.waiting.appendleft(box)
+                return None, (
+                    "Zonotopes did not close even the smallest boxes: somewhere the network does not "
+                    "contract, or its answer is wrong or nearly tied."
+                )
+        if self.nodes > limits.PROOF_REGIONS:
+            return None, f"A proof by zonotopes would pass the limit of {limits.PROOF_REGIONS:,} nodes."
+        if self.waiting:
+            return None, (
+                f"Zonotopes closed {len(self.trees):,} boxes of hidden states over several steps, but "
+                f"{len(self.waiting):,} were still open when the budget ran out. More effort may close them."
+            )
+        return self._certificate(), "Zonotopes closed small boxes of hidden states over several steps."
+
+    def _give_up(self, box: int) -> None:
+        """Reopen the boxes that lead into one that did not close. They will make smaller ones in its place."""
+        place = self.owners[box], self.origins[box][0]
+        self.sizes[place] = max(CAUTION * self.sizes[place], FIRST_SIZE / 4)
+        self.owners[box] = -1 - self.owners[box]
+        for user in sorted(self.users.pop(box, ())):
+            if user in self.trees and (self.trees[user] == box).any():
+                self.nodes -= len(self.trees.pop(user))
+                self.waiting.append(user)
+
+    def _close(self, box: int) -> Integers | None:
+        """Follow every word from a box until its image lies in a box. None if the images do not shrink."""
+        system, first_new = self.system, self.count
+        level = Zonotopes.of_box(self.low[box], self.high[box], self.owners[box])
+        rows: list[Integers] = []
+        for depth in range(DEEPEST):
+            images = Images(system, level)
+            self.work += LEVEL_WORK + images.work
+            sizes = (images.high - images.low) @ self.weights / 2
+            if not images.are_right() or not sizes.max(initial=0) < BURST:
+                break
+            targets = self._holders(images.low, images.high, images.states)
+            middle, wanted = (images.low + images.high) / 2, self.sizes[images.states, images.symbols]
+            failed = self._holders(middle, middle, -1 - images.states)
+            for image in np.flatnonzero(failed >= 0):
+                wanted[image] = min(wanted[image], SHRINK * self.origins[failed[image]][1])
+            small = sizes <= (FILL + EASE * depth) * wanted
+            for image in np.flatnonzero(small & (targets < 0)):
+                targets[image] = self._box_for(images, image, wanted[image])
+            (going,) = np.nonzero(targets < 0)
+            row = np.full((len(level.states), system.next_state.shape[1]), -1, np.int32)
+            targets[going] = -2 - (sum(map(len, rows)) + len(row) + np.arange(len(going)))
+            row[images.sources, images.symbols] = targets
+            rows.append(row)
+            if not len(going):
+                self.waiting.extend(range(first_new, self.count))
+                return np.concatenate(rows)
+            if len(going) * (level.generators[0].size + system.items**2) > MOST_GENERATOR_ITEMS:
+                break
+            level = images.zonotopes(going)
+        self.count = first_new
+        del self.origins[first_new:]
+        return None
+
+    def _holders(self, low: Reals, high: Reals, states: Integers) -> Integers:
+        found = np.empty(len(states), np.int32)
+        find_holders(self.low, self.high, self.owners[: self.count], low, high, states, found)
+        self.work += 20 * self.count * len(states)
+        return found
+
+    def _box_for(self, images: Images, image: Any, size: float) -> int:
+        """A box that holds one image, which is new unless an earlier image of the same level made it."""
+        one = slice(image, image + 1)
+        if (found := self._holders(images.low[one], images.high[one], images.states[one])[0]) >= 0:
+            return int(found)
+        if self.count == len(self.owners):
+            self.low, self.high, self.owners = (
+                np.concatenate([array, array]) for array in (self.low, self.high, self.owners)
+            )
+        low, high, state, symbol = (
+            array[image] for array in (images.low, images.high, images.states, images.symbols)
+        )
+        # Later images will differ from this one where it is wide, and where the units are not saturated.
+        shape = sum(part / (part @ self.weights) for part in (high - low, images.gains[image] + 1e-3)) / 2
+        room = shape * (size - (high - low) @ self.weights / 2)
+        self.low[self.count], self.high[self.count], self.owners[self.count] = low - room, high + room, state
+        self.origins.append((symbol, size))
+        self.count += 1
+        return self.count - 1
+
+    def _certificate(self) -> Certificate:
+        """The boxes that the start still leads to, with their trees."""
+        boxes, number = [0], np.full(self.count, -1)
+        number[0] = 0
+        for box in boxes:
+            tree = self.trees[box]
+            fresh = np.unique(tree[(tree >= 0) & (number[np.maximum(tree, 0)] < 0)])
+            number[fresh] = len(boxes) + np.arange(len(fresh))
+            boxes += fresh.tolist()
+        roots, inner, nodes = [], [], len(boxes)
+        for box in boxes:
+            tree = self.trees[box]
+            tree = np.select([tree >= 0, tree < -1], [number[np.maximum(tree, 0)], nodes - 3 - tree], -1)
+            roots.append(tree[:1])
+            inner.append(tree[1:])
+            nodes += len(tree) - 1
+        successors = np.concatenate(roots + inner)
+        return self.system.certificate(self.low[boxes], self.high[boxes], self.owners[boxes], successors)
