@@ -95,8 +95,8 @@ def main() -> None:
     }
     for title, cases in tables.items():
         print(
-            f"\n{title}\n\n| Runs | Threads | Training, ms a run | Measuring, ms a run | Orchestration, ms a run "
-            "| Sweep, s | Resuming it, s | Peak memory, MB |\n" + "|---" * 8 + "|"
+            f"\n{title}\n\n| Runs | Threads | Training, ms a run | Measuring, ms a run "
+            "| Orchestration, ms a run | Sweep, s | Resuming it, s | Peak memory, MB |\n" + "|---" * 8 + "|"
         )
         for case in cases:
             with multiprocessing.get_context("spawn").Pool(

@@ -19,15 +19,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
 import chaomata as cm
-from chaomata.report.style import BLUE, GREY, INK, ORANGE, PALE, RED, STYLE, short_ticks
+from chaomata.report.style import BLUE, GREEN, GREY, INK, PALE, RED, STYLE, short_ticks
 from chaomata.studies.census import PREFIX, census_machines
 from chaomata.studies.summary import FINISHED
 
 EDGE = 1.2  # the paper's scale, at which the untrained network's exponent is near 0
+NUDGE = 0.008  # sideways, so that equal points of different scales all show
 
 
 def tabulate(results: xr.Dataset, budget: int) -> pd.DataFrame:
-    """`solved`, `runs` and `cost` in a row for each machine, slowest to forget first, and a column a feedback."""
+    """`solved`, `runs` and `cost`: a row for each machine, slowest to forget first; a column a feedback."""
     runs = results[["status", "trials_to_solve"]].to_dataframe().reset_index()
     runs = runs[runs.status.isin(FINISHED)]
     rates = {name: census_machines(name)[0].profile().forgetting_rate for name in runs.machine.unique()}
@@ -39,6 +40,16 @@ def tabulate(results: xr.Dataset, budget: int) -> pd.DataFrame:
     cells = runs.groupby(["rate", "machine", "feedback_init", "feedback_scale"])
     table = cells.agg(solved=("solved", "sum"), runs=("solved", "size"), cost=("cost", "mean"))
     return table.unstack(["feedback_init", "feedback_scale"]).sort_index(axis=1)
+
+
+def label(name: str) -> str:
+    """A machine's short name, with a star if it is periodic: then a word's length alone rules out states."""
+    table = census_machines(name)[0].transitions
+    edges = np.zeros((len(table), len(table)), bool)
+    edges[np.arange(len(table))[:, None], table] = True
+    # By Wielandt's bound, this power of an aperiodic, strongly connected graph has no zero.
+    periodic = not np.linalg.matrix_power(edges, (len(table) - 1) ** 2 + 1).all()
+    return "*" * periodic + name.removeprefix(PREFIX)
 
 
 def regimes(table: pd.DataFrame) -> tuple[float, float, float]:
@@ -58,23 +69,36 @@ def draw_cells(axes: Axes, table: pd.DataFrame, budget: int) -> None:
             text = f"{count:.0f}/{runs[row, column]:.0f}"
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
     axes.set_xticks(range(cost.shape[1]), [f"{scale:g}\n{kind}" for kind, scale in cost.columns])
-    labels = [f"{name.removeprefix(PREFIX)}  {rate:.2f}" for rate, name in table.index]
+    labels = [f"{label(name)}  {rate:.2f}" for rate, name in table.index]
     axes.set_yticks(range(len(table)), labels, family="monospace", fontsize=8)
-    axes.set(xlabel="Feedback scale", ylabel="Machine and its forgetting rate", title="Runs solved")
+    axes.set(
+        xlabel="Feedback scale", ylabel="Machine (* periodic) and its forgetting rate", title="Runs solved"
+    )
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    bar = axes.figure.colorbar(image, ax=axes, shrink=0.5, pad=0.02, label="Mean trials to solve")
+    bar = axes.figure.colorbar(
+        image, ax=axes, shrink=0.7, aspect=35, pad=0.02, location="bottom", label="Mean trials to solve"
+    )
     bar.set_ticks([tick for tick in np.outer(10 ** np.arange(9), [1, 3]).flat if norm.vmin <= tick <= budget])
-    short_ticks(bar.ax.yaxis)
+    short_ticks(bar.ax.xaxis)
 
 
 def draw_costs(axes: Axes, table: pd.DataFrame, budget: int) -> None:
-    looks = ("ordered", BLUE, "s"), ("edge of chaos", RED, "o"), ("chaotic", ORANGE, "^")
-    for scale, (name, colour, marker) in zip(regimes(table), looks, strict=True):
+    looks = ("ordered", BLUE, "s"), ("edge of chaos", RED, "o"), ("chaotic", GREEN, "^")
+    for scale, shift, (name, colour, marker) in zip(regimes(table), (-NUDGE, 0, NUDGE), looks, strict=True):
         cost = table["cost"]["random"][scale].droplevel("machine")
-        axes.plot(cost.index, cost, marker, color=colour, alpha=0.45, markeredgewidth=0, markersize=5.5)
+        axes.plot(
+            cost.index + shift, cost, marker, color=colour, alpha=0.45, markeredgewidth=0, markersize=5.5
+        )
         middle = cost.groupby("rate").median()
-        axes.plot(middle.index, middle, color=colour, marker=marker, markersize=3, label=f"{scale:g}, {name}")
+        axes.plot(
+            middle.index + shift,
+            middle,
+            color=colour,
+            marker=marker,
+            markersize=3,
+            label=f"{scale:g}, {name}",
+        )
     axes.axhline(budget, color=GREY, linewidth=0.8, linestyle=":", zorder=0)
     axes.annotate(
         "never solved", (1, budget), xytext=(0, 4), textcoords="offset points", ha="right", color=GREY
@@ -85,7 +109,7 @@ def draw_costs(axes: Axes, table: pd.DataFrame, budget: int) -> None:
     low, high = axes.get_ylim()
     axes.set_yticks([tick for tick in np.outer(10 ** np.arange(9), [1, 3]).flat if low <= tick <= high])
     short_ticks(axes.yaxis)
-    axes.legend(title="Random feedback scale", loc="lower left")
+    axes.legend(title="Random feedback scale", loc="lower center")
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -108,7 +132,7 @@ def markdown(table: pd.DataFrame) -> str:
             ratio = cost[key] / cost["random", edge]
             unknown = np.isnan(ratio) or (slow and slow_at_edge)
             gains.append("" if unknown else f"{'≥' if slow else '≤' if slow_at_edge else ''}{ratio:.1f}")
-        rows.append([f"`{name.removeprefix(PREFIX)}`", f"{rate:.2f}", *cells, *gains])
+        rows.append([f"`{label(name)}`", f"{rate:.2f}", *cells, *gains])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
@@ -121,7 +145,7 @@ def main() -> None:
     budget = json.loads(results.attrs["study"])["settings"]["trials"]
     table = tabulate(results, budget)
     with plt.rc_context(STYLE):
-        figure, (left, right) = plt.subplots(1, 2, figsize=(11.5, 6.4), layout="constrained")
+        figure, (left, right) = plt.subplots(1, 2, figsize=(11, 7), layout="constrained")
         draw_cells(left, table, budget)
         draw_costs(right, table, budget)
         figure.savefig(arguments.out or arguments.folder / "census.png", dpi=150)

@@ -30,7 +30,7 @@ def cluster(tmp_path_factory, spawn, wait_for):
     ]
     with distributed.Client(address, timeout=120, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=300)
-        yield SimpleNamespace(address=address, client=client, workers=workers)
+        yield SimpleNamespace(address=address, client=client, scheduler=scheduler, workers=workers)
 
 
 def test_results_equal_the_local_ones_though_a_worker_is_killed(cluster, slow, tmp_path, monkeypatch, begun):
@@ -65,6 +65,24 @@ def test_a_worker_of_another_release_is_refused(cluster, tiny, tmp_path, monkeyp
     with pytest.raises(cm.ChaomataError, match="computes other results"):
         cm.sweep(out=tmp_path, client=cluster.client, **tiny)
     assert cm.load_results(tmp_path).status == "pending"
+
+
+def test_a_lost_scheduler_ends_the_sweep_and_it_goes_on_locally(cluster, slow, tmp_path, monkeypatch, begun):
+    path, reference = slow
+    save = Store.save
+
+    def saving(store, outcome):
+        cluster.client.close()
+        cluster.scheduler.kill()
+        save(store, outcome)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Store, "save", saving)
+        patch.setattr("chaomata.studies.cluster.CONNECT_SECONDS", 3)
+        with pytest.raises(cm.ChaomataError, match="The cluster could not run the study"):
+            cm.sweep(path, tmp_path, scheduler=cluster.address, checkpoint_every=0)
+    xr.testing.assert_identical(cm.sweep(path, tmp_path), reference)
+    assert any(trial > 0 for _, trial in begun)
 
 
 def test_a_scheduler_that_does_not_answer_is_named(tiny, tmp_path, monkeypatch):

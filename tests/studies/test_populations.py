@@ -1,4 +1,4 @@
-"""Studies with device="cuda": first with the CPU's loop standing in for the GPU, then with the real kernel."""
+"""Studies with device="cuda": with the CPU's loop standing in for the GPU, then with the real kernel."""
 
 import os
 import subprocess

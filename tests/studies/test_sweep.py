@@ -106,3 +106,11 @@ def test_a_users_matrix_is_stored_with_its_run(tiny):
     settings = study_settings(results)
     np.testing.assert_array_equal(settings.feedback_matrix, matrix)
     assert_same_weights(cm.train("cerny:3", replace(settings)).network, cm.study_network(results))
+
+
+def test_verdicts_and_extracted_states(tiny):
+    constant = cm.Machine.from_table([[1, 1], [1, 1]], symbols="ab")
+    tiny |= {"machine": [constant, "ring:3"], "feedback_scale": 0.1, "trials": 500}
+    results = cm.sweep(measure=["verdict", "extracted_states"], **tiny).squeeze("seed")
+    assert results.verdict.values.tolist() == ["proved", "refuted"]
+    assert results.extracted_states[0] <= 2

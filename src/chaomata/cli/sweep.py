@@ -11,12 +11,12 @@ from chaomata.cli.options import with_settings
 from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
 from chaomata.errors import SettingError
 
-MOST_ROWS = 40
+MOST_ROWS, MOST_SETTINGS = 40, 3  # in the printed table; a larger study is left to its report
 
 
 def _say_summary(summary: dict[str, Any]) -> None:
     points = summary["points"]
-    if len(points) <= MOST_ROWS:
+    if len(points) <= MOST_ROWS and len(points[0]["coordinates"]) <= MOST_SETTINGS:
         rows = [
             [
                 *point["coordinates"].values(),

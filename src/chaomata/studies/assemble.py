@@ -106,7 +106,7 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
         for probes in index["probes"]
     ]
     step, points = _trial_axis(index, store, prod(shape))
-    curves = np.full((len(CURVES), *shape, points), np.nan, np.float32)
+    curves = np.full((*shape, len(CURVES), points), np.nan, np.float32)
     environments: Counter[str] = Counter()
     longest = 0
     for cell, probes, record in _records(index, store):
@@ -121,11 +121,11 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
             bins, values = rebin(record["curve"], step)
             fits = bins < points  # A run can finish between the two readings of a folder that is in use.
             with np.errstate(over="ignore"):
-                curves[:, *cell][:, bins[fits]] = values[:, fits]
+                curves[cell][:, bins[fits]] = values[:, fits]
             longest = max(longest, record["trials"])
     trial = np.minimum(step * np.arange(1, min(points, ceil(longest / step)) + 1), longest)
     data = {name: ((*dimensions, *filter(None, [axis])), arrays[name]) for name, axis in variables.items()}
-    for name, curve in zip(CURVES, curves, strict=True):
+    for name, curve in zip(CURVES, np.moveaxis(curves, -2, 0), strict=True):
         data[name] = (*dimensions, "trial"), curve[..., : len(trial)]
     if "trials" in dimensions:
         data["trials_seen"] = data.pop("trials")

@@ -80,6 +80,15 @@ def _collect(future: Future[Any], job: Job) -> tuple[Outcome, float]:
         return future.result()
     except KilledWorker as error:  # Its workers died time after time, perhaps for lack of memory.
         return failure(job.key, error), 0.0
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    """A run's own errors come back as outcomes, so any other is the cluster's."""
+    try:
+        yield
+    except ChaomataError:
+        raise
     except Exception as error:
         raise ChaomataError(
             f"The cluster could not run the study ({type(error).__name__}: {error}). The scheduler must be "
@@ -87,6 +96,7 @@ def _collect(future: Future[Any], job: Job) -> tuple[Outcome, float]:
         ) from error
 
 
+@_explained()
 def run_on_cluster(
     jobs: Iterator[Job], store: Store, client: Client, seconds: float, report: Progress
 ) -> None:

@@ -93,14 +93,14 @@ def _timed_job(study: Study, point: Point) -> Job:
 
 
 def _sample(points: list[Point], weights: list[float]) -> Counter[int]:
-    """How often each point is met by evenly spaced quantiles of the weights, with the points in order of size."""
+    """How often evenly spaced quantiles of the weights meet each point, taken in order of size."""
     order = np.argsort([point.work for point in points], kind="stable")
     edges = np.cumsum(np.array(weights, float)[order])
     return Counter(order[np.searchsorted(edges, edges[-1] * (np.arange(SAMPLES) + 0.5) / SAMPLES)].tolist())
 
 
 def _costs(study: Study, pending: list[tuple[Point, int]]) -> tuple[float, float]:
-    """(seconds, bytes). Training is timed where most of the work is, and the rest where most of the runs are."""
+    """(seconds, bytes). Training is timed where most of the work is, and the rest where most runs are."""
     counts = Counter(point.digest for point, _ in pending)
     points = list({point.digest: point for point, _ in pending}.values())
     work = [counts[point.digest] * point.work for point in points]

@@ -138,7 +138,7 @@ def _extracted_states(network: Network) -> float:
     from chaomata.verification.extract import NoSmallMachine, extract
 
     try:
-        return extract(network).n_states
+        return extract(network, progress=False).n_states
     except NoSmallMachine:
         return np.nan
 

@@ -168,7 +168,7 @@ def make_study(path: PathLike | None = None, /, **keywords: Any) -> Study:
     stored = {} if path is None else _read(path)
     if keywords.keys() & {"seed", "seeds"}:
         stored = {key: value for key, value in stored.items() if key not in ("seed", "seeds")}
-    keys = {"recipe": DEFAULT_RECIPE} | stored | keywords
+    keys: dict[str, Any] = {"recipe": DEFAULT_RECIPE} | stored | keywords
     _refuse_unknown(keys, KEYS, "A study")
 
     def folder(key: str) -> Path:

@@ -18,7 +18,7 @@ Progress = Callable[[float], None]
 Interrupted = Callable[[float], bool]
 """Takes the share of an item that is done, and answers whether to stop."""
 
-GRACE_SECONDS = 0.5  # for the workers to save their checkpoints after Ctrl-C
+GRACE_SECONDS = 0.4  # for the workers to save their checkpoints after Ctrl-C
 
 
 def usable_cores() -> int:
