@@ -111,7 +111,7 @@ def test_the_page_in_a_browser(tmp_path):
         tab.on("request", lambda request: requests.append(request.url))
         tab.on("console", lambda message: messages.append(message.text))
         tab.goto(path.as_uri())
-        assert tab.inner_text("h1") == f"A relu network on {MARKUP}"
+        assert tab.inner_text("h1") == f"Dynamics of a network on {MARKUP}"
         assert tab.evaluate("[...document.images].map(image => image.naturalWidth > 500)") == [True] * 5
         tab.get_by_text("Orbits found").click()
         assert MARKUP in tab.inner_text("details[open]")

@@ -79,6 +79,7 @@ def state_pca(
     seed, size = whole_number("seed", seed), state_size(network)
     require_finite(network)
     require_memory(32 * length * count * (size + len(network.outputs)) + 16 * size**2, "length and count")
+    words: np.ndarray
     transitions, symbols = np.zeros((0, 3), np.intp), network.symbols
     if task is None:
         words = generator(seed, "pca").integers(len(symbols), size=(length, count))

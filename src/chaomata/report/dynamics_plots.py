@@ -1,6 +1,7 @@
 """Plots of one network's dynamics. Each takes a result and Matplotlib axes, and returns the axes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Final
 
 import numpy as np
 from matplotlib import colormaps
@@ -17,7 +18,7 @@ from chaomata.kernels.tangents.double import Doubles
 from chaomata.report.style import BLUE, COLORS, GREY, INK, RED, literal, short_ticks
 
 MOST_NAMES, MOST_ARROWS, MOST_POINTS = 24, 120, 3000
-LINE_STYLES = ("-", "--", ":", "-.")
+LINE_STYLES: Final = ("-", "--", ":", "-.")
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -44,6 +45,7 @@ def gradient(logs: Doubles, ax: Axes) -> Axes:
     ax.yaxis.set_major_formatter(
         FuncFormatter(lambda power, _: f"10{str(round(power)).translate(SUPERSCRIPTS)}")
     )
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlabel="Steps back", ylabel="Relative size of the gradient")
     return ax
 
@@ -59,15 +61,14 @@ def states(pca: StatePCA, ax: Axes) -> Axes:
     # Hues, not a ramp, since states have no order.
     colors = np.array(COLORS if len(groups) <= len(COLORS) else colormaps["tab20"](np.arange(20)))
     shown = _shown(pca)
-    ax.scatter(*pca.points[shown].T, s=7, c=colors[places[shown] % len(colors)], alpha=0.5, linewidths=0)
+    x, y = pca.points[shown].T
+    ax.scatter(x, y, s=7, c=colors[places[shown] % len(colors)], alpha=0.5, linewidths=0)
     if len(groups) <= MOST_NAMES:
         centres = {group: pca.points[pca.states == group].mean(axis=0) for group in groups}
-        for place, (group, centre) in enumerate(centres.items()):
+        for place, (group, (x, y)) in enumerate(centres.items()):
             box = {"boxstyle": "round", "fc": "white", "ec": colors[place % len(colors)], "lw": 1.5}
-            ax.text(
-                *centre, literal(pca.names[group], 12), ha="center", va="center", size=8, bbox=box, zorder=4
-            )
-        if 0 < len(pca.transitions) <= MOST_ARROWS:
+            ax.text(x, y, literal(pca.names[group], 12), ha="center", va="center", size=8, bbox=box, zorder=4)
+        if len(pca.transitions):
             _arrows(pca, centres, ax)
     ax.set(
         xlabel=f"First component ({pca.explained[0]:.0%} of the variance)",
@@ -79,7 +80,9 @@ def states(pca: StatePCA, ax: Axes) -> Axes:
 def _arrows(pca: StatePCA, centres: Mapping[int, Doubles], ax: Axes) -> None:
     """A line style for each symbol where there are few. A transition that stays in its state is not drawn."""
     styled = len(pca.symbols) <= len(LINE_STYLES)
-    for source, symbol, target in np.unique(pca.transitions * [1, styled, 1], axis=0):
+    if len(arrows := np.unique(pca.transitions * [1, styled, 1], axis=0)) > MOST_ARROWS:
+        return
+    for source, symbol, target in arrows:
         if source != target:
             arrow = FancyArrowPatch(
                 tuple(centres[source]),
@@ -92,7 +95,7 @@ def _arrows(pca: StatePCA, centres: Mapping[int, Doubles], ax: Axes) -> None:
                 shrinkB=9,
                 linewidth=0.8,
                 color=INK,
-                alpha=0.7,
+                alpha=0.7 if styled else 0.35,
                 zorder=3,
             )
             ax.add_artist(arrow)
@@ -104,7 +107,8 @@ def _arrows(pca: StatePCA, centres: Mapping[int, Doubles], ax: Axes) -> None:
 
 def orbits(found: Sequence[Orbit], pca: StatePCA, ax: Axes) -> Axes:
     """Orbits over the points of `pca`: crosses if unstable, otherwise dots, with lines along cycles."""
-    ax.scatter(*pca.points[_shown(pca)].T, s=3, color=GREY, alpha=0.2, linewidths=0)
+    x, y = pca.points[_shown(pca)].T
+    ax.scatter(x, y, s=3, color=GREY, alpha=0.2, linewidths=0)
     for orbit in found:
         path = pca.project(np.vstack([orbit.states, orbit.states[:1]])).T
         if orbit.stability == "unstable":

@@ -59,7 +59,7 @@ def write_inspection(
     )
     page = render(
         "inspection.html",
-        title=f"A {'hardened ' * network.hardened}{network.cell} network"
+        title=f"Dynamics of a {'hardened ' * network.hardened}network"
         + ("" if task is None else f" on {task.name}"),
         found=found,
         pictures={picture.name: picture for picture in _pictures(found, steps)},
@@ -113,11 +113,11 @@ def _pictures(found: Survey, steps: int) -> list[Picture]:
     if (pca := found.pca) is not None:
         caption = (
             f"Each dot is a state of the network, coloured by {pca.grouped_by}. Groups that overlap here may "
-            "lie apart in other dimensions, which the separation above counts too. Up to "
-            f"{plots.MOST_NAMES} groups are named at their means."
+            "lie apart in other dimensions, which the separation above counts too. Groups are named at their "
+            f"means if there are at most {plots.MOST_NAMES}."
         )
         if len(pca.transitions):
-            caption += f" Up to {plots.MOST_ARROWS} transitions between them are drawn, without self-loops."
+            caption += f" Transitions join them if there are at most {plots.MOST_ARROWS}; loops are left out."
         pictures.append(_picture("states", "Principal components", caption, partial(plots.states, pca), 4.6))
         if found.orbits:
             caption = (

@@ -155,7 +155,13 @@ def log_growth(
     """
     units, count = parameters["feedback_weights"].shape[1], len(vectors)
     shape = _shape(cell, units, parameters["input_weights"].shape[1], 1, 1 + count)
-    weights = shape.pack({**parameters, "readout_weights": np.zeros(units), "readout_bias": np.zeros(1)})
+    weights = shape.pack(
+        {
+            **parameters,
+            "readout_weights": np.zeros(units, np.float32),
+            "readout_bias": np.zeros(1, np.float32),
+        }
+    )
     advance = compiled(routines.advance, shape)
     remove = compiled(routines.remove_overlaps, shape) if count > 1 else advance
     rows = BLOCK * ceil(count / BLOCK)
