@@ -54,7 +54,7 @@ def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: in
     stops = np.zeros(len(batch.memories), np.int64)
     stops[places] = [trainer.plan.trials for trainer in trainers]
     reasons = batch.launch(stops if until is None else np.minimum(stops, until), most_steps)[places]
-    for index in np.flatnonzero(reasons != PAUSED):
+    for index in np.flatnonzero(reasons != PAUSED).tolist():
         trainers[index].handle(int(reasons[index]))
 
 

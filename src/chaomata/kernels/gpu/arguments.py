@@ -65,7 +65,8 @@ _JOB = np.dtype(
     + [("shared_input_rate", np.float64), ("rate_decay", np.float64), ("accuracy", np.float64)]
     + [("target", np.float32)]
 )
-Jobs = namedtuple("Jobs", _JOB.names)  # type: ignore[misc]
+_COLUMNS: tuple[str, ...] = _JOB.names or ()
+Jobs = namedtuple("Jobs", _COLUMNS)  # type: ignore[misc]
 
 _TABLES = ("label", "next_state", "entering", "entering_state", "offsets", "entering_shares", "ending_shares")
 _NUMBERS = ("mode", "n_symbols", "start", "period")
@@ -144,5 +145,5 @@ def constants(members: Sequence[Member]) -> tuple[Jobs, Sources]:
         "steps_at": starts(scratch_steps(members)),
     }
     rows = [_constants(member) for member in members]
-    columns |= {name: [row[name] for row in rows] for name in Jobs._fields if name not in columns}
-    return Jobs(*(np.array(columns[name], _JOB[name]) for name in Jobs._fields)), _sources(distinct)
+    columns |= {name: [row[name] for row in rows] for name in _COLUMNS if name not in columns}
+    return Jobs(*(np.array(columns[name], _JOB[name]) for name in _COLUMNS)), _sources(distinct)

@@ -23,7 +23,7 @@ TRIAL, UPDATES, STAGE, SEEN, RIGHT, NEXT_CHECK = (
     tl.constexpr(plan.PROGRESS.names.index(name))  # type: ignore[union-attr]
     for name in ("trial", "updates", "stage", "seen", "right", "next_check")
 )
-COUNTERS = tl.constexpr(len(plan.PROGRESS))
+COUNTERS = tl.constexpr(plan.PROGRESS.itemsize // 8)
 TRIAL_STEPS = tl.constexpr(2)  # what a trial costs beside its steps and outputs, as a number of steps
 
 
