@@ -78,3 +78,10 @@ def test_heat_map_and_small_multiples_leave_the_holes_of_a_union(synthetic, ax):
 def test_what_cannot_be_drawn_is_named(scales, ax, plot, options, message):
     with pytest.raises(cm.ChaomataError, match=message):
         getattr(cm.plots, plot)(scales, ax, **options)
+
+
+@pytest.mark.parametrize("name", [name for name in cm.plots.__all__ if name.endswith("_against_scale")])
+def test_a_reproduction_that_has_not_begun_can_be_drawn(synthetic, ax, name):
+    results = synthetic.put(synthetic(cm.paper_study(1), lambda r: 500), status="pending")
+    getattr(cm.plots, name)(results, ax)
+    assert any("pending left out" in text.get_text() for text in ax.texts)

@@ -38,7 +38,7 @@ def _note_page(page: Path) -> None:
 
 
 def _say_cells(items: Sequence[Standing | Pair]) -> None:
-    say_table((item.cells().values() for item in items[:MOST_ROWS]), list(items[0].cells()))
+    say_table((list(item.cells().values()) for item in items[:MOST_ROWS]), list(items[0].cells()))
     if len(items) > MOST_ROWS:
         say(f"... and {len(items) - MOST_ROWS:,} more; --json lists all.")
 

@@ -188,7 +188,7 @@ CLAIMS = (
         _mean("Score, random 0.8 less self-feedback 1.0", _gap("score", BELOW_EDGE, SELF_EXAMPLE), above=0),
     ]),
     Claim("grouped", "Fig. 8", "Hidden states are mixed before learning, and grouped after", EXAMPLE, [
-        _mean("Share of variance between the true states, before", _separation_before, below=MIXED),
+        _mean("Separation of the true states before learning", _separation_before, below=MIXED),
         _mean("Its gain by learning", _separation_gain, above=GROUPING_GAIN),
     ]),
 )  # fmt: skip

@@ -78,8 +78,9 @@ def _differences(sides: list[Runs]) -> list[tuple[str, str, str]]:
     first, second = map(texts, sides)
     rows = [(name, first.get(name, "unset"), second.get(name, "unset")) for name in first | second]
     contents = [runs.description["machines"] for runs in sides]
-    for label in contents[0].keys() & contents[1].keys():  # An edited file keeps its name.
-        rows.append((f"content of {label}", *(side[label]["fingerprint"][:12] for side in contents)))
+    for label in sorted(contents[0].keys() & contents[1].keys()):  # An edited file keeps its name.
+        one, other = (side[label]["fingerprint"][:12] for side in contents)
+        rows.append((f"content of {label}", one, other))
     return [row for row in rows if row[1] != row[2]]
 
 

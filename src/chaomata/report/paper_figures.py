@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from chaomata.report import plots
 from chaomata.report.claims import main_runs
@@ -30,7 +31,8 @@ def _main(runs: Runs, figure: Figure) -> None:
 
 
 def _learning(runs: Runs, figure: Figure) -> None:
-    left, right = figure.subfigures(1, 2)
+    halves = figure.add_gridspec(1, 2)
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     _curve(runs, left, "(a) Learning")
     top, bottom = right.subplots(2, sharex=True, height_ratios=(3, 1))
     plots.outputs_over_trial(runs, top).set(xlabel="")
@@ -38,7 +40,7 @@ def _learning(runs: Runs, figure: Figure) -> None:
     plots.accuracy_over_trial(runs, bottom)
 
 
-def _curve(runs: Runs, figure: Figure, title: str = "", **feedback: object) -> None:
+def _curve(runs: Runs, figure: Figure | SubFigure, title: str = "", **feedback: Any) -> None:
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3, 1))
     plots.curriculum_curve(runs, top, **feedback).set(xlabel="", title=title)
     plots.curriculum_curve(runs, bottom, variable="length", **feedback)

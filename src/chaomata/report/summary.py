@@ -48,11 +48,8 @@ class Summary:
     @property
     def verdict_tally(self) -> str:
         counts = Counter(finding.verdict for finding in self.claims)
-        return (
-            f"Of {len(self.claims)} claims: "
-            + "; ".join(f"{name}, {counts[name]}" for name in VERDICTS)
-            + "."
-        )
+        parts = ", ".join(f'{counts[verdict]} "{verdict}"' for verdict in VERDICTS)
+        return f"Verdicts on {len(self.claims)} claims: {parts}."
 
     def __repr__(self) -> str:
         lines = [f"{self.name}: {self.tally}", *(ranking.headline for ranking in self.rankings[:5])]

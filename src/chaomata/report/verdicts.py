@@ -43,7 +43,8 @@ def over_seeds(statistic: Callable[[Runs], float]) -> Callable[[Runs], Estimate]
     """The mean of a statistic that each seed gives once. A seed's runs share a matrix, so count as one."""
 
     def measure(runs: Runs) -> Estimate:
-        values = np.array([statistic(group) for group in runs.groups("seed").values()])
+        with np.errstate(invalid="ignore"):  # A ReLU network that falls silent has the exponent −∞.
+            values = np.array([statistic(group) for group in runs.groups("seed").values()])
         return mean(values) if np.isfinite(values).all() else UNKNOWN
 
     return measure

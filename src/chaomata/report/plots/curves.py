@@ -47,7 +47,8 @@ def draw_curves(
         ax.add_collection(LineCollection(lines, colors=color, linewidths=0.5, alpha=0.3, zorder=2))
     held = pd.DataFrame(rows.T).ffill().to_numpy().T if hold else rows
     points = _known(along, np.where(np.isfinite(rows).any(0), column_means(held), np.nan))
-    ax.plot(*points.T, color=color, zorder=3, **{"marker": "o" if len(points) < 3 else ""} | style)
+    style.setdefault("marker", "o" if len(points) < 3 else "")
+    ax.plot(*points.T, color=color, zorder=3, **style)
 
 
 def _curves(runs: Runs, ax: Axes, by: Names | None, variable: str, along: str, **style: Any) -> Any:
@@ -63,7 +64,8 @@ def _curves(runs: Runs, ax: Axes, by: Names | None, variable: str, along: str, *
 def learning_curves(results: Results, ax: Axes | None = None, *, by: Names | None = None) -> Axes:
     """The accuracy on the training trials. A run that stopped early counts on with its last value."""
     runs, ax = prepare(results, ax)
-    add_legend(ax, *_curves(runs, ax, by, "curve_accuracy", "trial", hold=True), markers=False)
+    series, by = _curves(runs, ax, by, "curve_accuracy", "trial", hold=True)
+    add_legend(ax, series, by, markers=False)
     share_axis(ax, "Training accuracy")
     ax.set(xlabel="Trials", xlim=(0, None))
     return ax
@@ -92,7 +94,8 @@ def lyapunov_along_training(results: Results, ax: Axes | None = None, *, by: Nam
     """The largest Lyapunov exponent as training goes on. Needs the measured `lyapunov_along`."""
     runs, ax = prepare(results, ax)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    add_legend(ax, *_curves(runs, ax, by, "lyapunov_along", "lyapunov_trial", hold=True), markers=False)
+    series, by = _curves(runs, ax, by, "lyapunov_along", "lyapunov_trial", hold=True)
+    add_legend(ax, series, by, markers=False)
     ax.set(xlabel="Trials", ylabel=LYAPUNOV_LABEL)
     return ax
 

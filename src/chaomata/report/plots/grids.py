@@ -55,7 +55,7 @@ def heat_map(
     if cells.size <= MOST_WRITTEN_CELLS and len(columns) <= 16:
         for row, column in np.argwhere(np.isfinite(cells)):
             value = cells[row, column]
-            color = "white" if image.norm(value) < 0.6 else INK
+            color = "white" if np.less(image.norm(value), 0.6) else INK
             text = f"{value:.2f}" if share else f"{value:.2g}"
             ax.text(column, row, text, ha="center", va="center", fontsize=7.5, color=color, in_layout=False)
     label_categories(ax, columns)
@@ -131,7 +131,7 @@ def _colors(entries: dict[str, Any]) -> dict[str, str]:
 def _equalize(axes: list[Axes], columns: int) -> None:
     """Give all panels one vertical range. If their horizontal axes agree, label only the lowest."""
     bottom, top = min(ax.get_ylim()[0] for ax in axes), max(ax.get_ylim()[1] for ax in axes)
-    kinds = {(ax.get_xlim(), *ax.xaxis.get_major_formatter().format_ticks(ax.get_xticks())) for ax in axes}
+    kinds = {(ax.get_xlim(), *ax.xaxis.get_major_formatter().format_ticks([*ax.get_xticks()])) for ax in axes}
     for place, ax in enumerate(axes):
         ax.set_ylim(bottom, top)
         if len(kinds) == 1 and place + columns < len(axes):

@@ -9,16 +9,18 @@ import numpy as np
 import xarray as xr
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from chaomata.report.runs import Key, Names, Runs, key_text
 from chaomata.report.statistics import Estimate
-from chaomata.report.style import GREY, MARKERS, RED, literal, palette, short_ticks
+from chaomata.report.style import COLORS, GREY, MARKERS, RED, literal, palette, short_ticks
 
 Results = xr.Dataset | Runs
-MOST_SERIES = 8
+CENSORED_MARKER = "^"
+MOST_SERIES = 7
 MOST_LEGEND_ROWS = 14
 MANY_POINTS = 2000  # Past this, an SVG holds a layer as pixels, so that its size does not grow with the runs.
 
@@ -69,17 +71,30 @@ class Series(NamedTuple):
     marker: str
 
 
+def _shades(runs: Runs, names: list[str], keys: list[Key]) -> list[str]:
+    """A hue for each value of the first setting, from pale to dark along the second."""
+    hues, levels = ([key[0] for key in runs.groups(name)] for name in names)
+    ramps = [LinearSegmentedColormap.from_list("", ["white", color, "black"]) for color in COLORS]
+    depths = np.linspace(0.22, 0.72, len(levels))
+    return [to_hex(ramps[hues.index(hue)](depths[levels.index(level)])) for hue, level in keys]
+
+
 def split(runs: Runs, by: Names) -> list[Series]:
     """One series for each combination of the settings `by`."""
     names, groups = runs.names(by), runs.groups(by)
-    colors = palette(len(groups), ordered=len(groups) > 3 and all(map(runs.is_numeric, names)))
+    if len(names) == 2 and len(groups) > len(COLORS) >= len(runs.groups(names[0])):
+        colors = _shades(runs, names, list(groups))
+    else:
+        colors = palette(len(groups), ordered=len(groups) > 3 and all(map(runs.is_numeric, names)))
     return [
         Series(group, literal(key_text(key)), color, marker)
-        for (key, group), color, marker in zip(groups.items(), colors, cycle(MARKERS))
+        for (key, group), color, marker in zip(
+            groups.items(), colors, cycle(MARKERS.replace(CENSORED_MARKER, ""))
+        )
     ]
 
 
-def key_mark(label: str, color: str = GREY, marker: str = "", line: str = "", filled: bool = True) -> Line2D:
+def key_mark(label: str, color: str = GREY, marker: str = "", line: Any = "", filled: bool = True) -> Line2D:
     """An entry for a legend."""
     face = color if filled else "none"
     return Line2D([], [], label=label, color=color, marker=marker, linestyle=line, markerfacecolor=face)

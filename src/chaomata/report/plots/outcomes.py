@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from chaomata.report.plots.layout import (
+    CENSORED_MARKER,
     Results,
     Scale,
     Series,
@@ -132,7 +133,7 @@ def extracted_states(
     runs, ax = prepare(results, ax)
     scale, series, by = _arrange(runs, ax, x, by)
     draw_values(ax, scale, series, "extracted_states", (1, np.inf))
-    ax.set(ylabel="Extracted states", ylim=(0, 1.08 * max(1, ax.dataLim.ymax)))
+    ax.set(ylabel="Extracted states", ylim=(0, 1.08 * max(1, ax.dataLim.y1)))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     add_legend(ax, series, by)
     return ax
@@ -157,13 +158,13 @@ def draw_times(ax: Axes, scale: Scale, series: list[Series], variable: str) -> l
             "markersize": 4,
             "alpha": 0.8,
         }
-        draw_dots(ax, across[stopped], ends[stopped], item.color, "^", **hollow)
+        draw_dots(ax, across[stopped], ends[stopped], item.color, CENSORED_MARKER, **hollow)
         draw_dots(ax, across[diverged], ends[diverged], item.color, "x", **hollow)
         draw_estimates(ax, centers, [group.quartiles(variable) for group in groups], item, scale.numeric)
-    ax.set_ylim(0, 1.08 * max(1, ax.dataLim.ymax))
+    ax.set_ylim(0, 1.08 * max(1, ax.dataLim.y1))
     ax.grid(axis="y", alpha=0.8)
     short_ticks(ax.yaxis)
-    return [key_mark("not yet\n(censored)", marker="^", filled=False)] if censored else []
+    return [key_mark("not yet\n(censored)", marker=CENSORED_MARKER, filled=False)] if censored else []
 
 
 def trials_to_solve(
@@ -220,8 +221,8 @@ def _binned(
         heights = np.where(known[outcome] == good, 1.075 + inward, -0.075 - inward)
         draw_dots(ax, exponents, heights, item.color, "|", markeredgewidth=0.8, markersize=5)
         # Rounding keeps runs of one exponent, such as ln(scale), in one bin.
-        rounded = np.round(exponents, 3)
-        count = int(np.clip(np.sqrt(len(known)), 1, 12))
+        rounded = np.round(exponents, 2)
+        count = int(np.clip(np.sqrt(len(known) / 2), 1, 12))
         bins = np.searchsorted(np.quantile(rounded, np.arange(1, count) / count), rounded)
         groups = [known.where(bins == number) for number in np.unique(bins)]
         centers = [float(np.median(group[variable])) for group in groups]

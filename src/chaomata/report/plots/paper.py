@@ -138,7 +138,7 @@ def hidden_states(
     results: Results,
     ax: Axes | None = None,
     *,
-    stage: Literal["before", "after"] = "after",
+    stage: str = "after",
     seed: int | None = None,
 ) -> Axes:
     """Fig. 8: hidden states on their two principal axes, by the machine's true state."""
@@ -151,7 +151,7 @@ def hidden_states(
     colors = np.array(palette(len(seen)))
     # In the order of time, so that no state is painted over the others.
     shades = colors[np.searchsorted(seen, states)]
-    ax.scatter(*points.T, c=shades, s=4, linewidths=0, alpha=0.65, rasterized=True)
+    ax.scatter(points[:, 0], points[:, 1], c=shades, s=4, linewidths=0, alpha=0.65, rasterized=True)
     for label, share, number in zip(
         ("xlabel", "ylabel"), details["pca_explained"].values, (1, 2), strict=True
     ):

@@ -25,8 +25,14 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
         ax.add_patch(FancyBboxPatch(corner, 2 * HALF_WIDTH, 2 * HALF_HEIGHT, style, ec=edge, fc=face))
         ax.text(x, y, text, ha="center", va="center", color=INK, fontsize=11)
 
-    def arrow(start: tuple[float, float], end: tuple[float, float], color: str = INK, **style: Any) -> None:
-        style = {"arrowstyle": "-|>", "mutation_scale": 9, "shrinkA": 1, "shrinkB": 1, "lw": 1} | style
+    def arrow(start: tuple[float, float], end: tuple[float, float], color: str = INK) -> None:
+        style: dict[str, Any] = {
+            "arrowstyle": "-|>",
+            "mutation_scale": 9,
+            "shrinkA": 1,
+            "shrinkB": 1,
+            "lw": 1,
+        }
         ax.add_patch(FancyArrowPatch(start, end, color=color, **style))
 
     def remark(x: float, y: float, text: str, color: str = INK, align: str = "center") -> None:
