@@ -1,13 +1,14 @@
 """`chaomata harden`."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import chaomata as cm
 from chaomata import files
 from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.errors import SettingError
-from chaomata.verification.harden import hardening
+from chaomata.verification.harden import hardening, require_hardenable
 
 
 def harden(
@@ -27,7 +28,7 @@ def harden(
     ----------
     machine
         A catalog name or a machine's file. Without it, the machine is extracted from the network and saved
-        beside the result, with the suffix .dot.
+        beside the result, with the suffix .machine.dot.
     out
         A new file for the hardened network. By default NAME-hardened.safetensors, beside the original.
     certificate
@@ -36,7 +37,7 @@ def harden(
     if machine is None and start is not None:
         raise SettingError("--start names a state of the machine, so give a machine too.")
     out = out or network.parent / f"{network.stem}-hardened.safetensors"
-    machine_file = out.parent / f"{out.stem}.dot" if machine is None else None
+    machine_file = out.parent / f"{out.stem}.machine.dot" if machine is None else None
     paths = [path for path in (out, machine_file, certificate) if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
         raise SettingError(
@@ -46,10 +47,17 @@ def harden(
         files.refuse_existing(path)
         files.require_writable(path)
     loaded = None if machine is None else cm.load_machine(machine, start)
-    found = hardening(open_network(network, loaded, cell), loaded)
+    opened = open_network(network, loaded, cell)
+    if loaded is None:
+        require_hardenable(opened)
+        # A certificate is bound to the order of states and outputs, so make it for the machine as saved.
+        with TemporaryDirectory() as folder:
+            cm.extract(opened).save(draft := Path(folder) / "extracted.dot")
+            loaded, text = cm.load_machine(draft), draft.read_bytes()
+    found = hardening(opened, loaded)
     found.network.save(out)
     if machine_file:
-        found.machine.save(machine_file)
+        files.write(machine_file, text)
     if certificate:
         found.certificate.save(certificate)
     if json:

@@ -65,7 +65,7 @@ class _Values:
 
 @dataclass(eq=False)
 class _Deviation:
-    """For each unit, an unknown of at most `reach`. With `generators` [node, k, unit], it is ε @ generators."""
+    """An unknown of at most `reach` for each unit. With `generators` [node, k, unit], ε @ generators."""
 
     reach: Any
     generators: Any = None
@@ -243,7 +243,7 @@ class _Checker:
         return _cell(self.cell, drive, fed, blocks(generators, middle, reach, 0 * middle))
 
     def leads(self, labels: Any, middle: Any, reach: Any, loss: Any) -> Any:
-        """For each row, whether the label's output is strictly the largest though its lead may fall by `loss`."""
+        """Whether each row's label has strictly the largest output, though its leads fall by `loss`."""
         magnitude, own = abs(middle) + reach, (np.arange(len(labels)), labels)
         values = middle @ self.weights["readout_weights"].T + self.weights["readout_bias"]
         size = magnitude @ self.sizes["readout_weights"].T + self.sizes["readout_bias"]
@@ -256,7 +256,7 @@ class _Checker:
 def check_certificate(
     certificate: Certificate | PathLike, network: Network | PathLike, machine: Machine | PathLike
 ) -> Check:
-    """Whether `certificate` proves that `network` gives `machine`'s output on every non-empty defined word."""
+    """Whether `certificate` proves that `network` agrees with `machine` on every non-empty defined word."""
     certificate, network, machine = (
         load_certificate(certificate),
         load_network(network),

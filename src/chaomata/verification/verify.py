@@ -60,9 +60,9 @@ def verify(
 ) -> Verification:
     """Decide whether `network` gives `machine`'s output on every non-empty word on which that is defined.
 
-    "proved" comes with a certificate that `check_certificate` has accepted, and "refuted" with a word that was
-    replayed. `effort` scales both searches, whose work is counted and not timed; `seed` decides which words
-    are tried. Symbols and outputs are matched by name.
+    "proved" comes with a certificate that `check_certificate` has accepted, and "refuted" with a word that
+    was replayed. `effort` scales both searches, whose work is counted and not timed; `seed` decides which
+    words are tried. Symbols and outputs are matched by name.
     """
     network, machine = load_network(network), load_machine(machine)
     effort, seed = number("effort", effort, 0, limits.SEARCH_EFFORT), whole_number("seed", seed)

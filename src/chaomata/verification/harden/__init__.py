@@ -16,6 +16,7 @@ from chaomata.networks.network import Network
 from chaomata.networks.storage import load_network
 from chaomata.resources import single_threaded_blas
 from chaomata.verification.certificate import Certificate
+from chaomata.verification.checker import LARGEST
 from chaomata.verification.harden.codes import Codes
 from chaomata.verification.harden.fit import fit
 from chaomata.verification.prove import Prover
@@ -84,13 +85,19 @@ def harden(network: Network | PathLike, machine: Machine | PathLike | None = Non
     return found.network
 
 
+def require_hardenable(network: Network) -> None:
+    if network.cell != "tanh":
+        raise SettingError(f"Only tanh networks can be hardened, and this one's cell is {network.cell}.")
+    if not all((abs(array) <= LARGEST).all() for array in network.parameters.values()):
+        raise SettingError(
+            f"The network has diverged: a weight is not finite, or is past {LARGEST:,.0f}. Train it again."
+        )
+
+
 def hardening(network: Network | PathLike, machine: Machine | PathLike | None = None) -> Hardening:
     """Harden a network, and report the machine, the certificate and what changed."""
     network = load_network(network)
-    if network.cell != "tanh":
-        raise SettingError(f"Only tanh networks can be hardened, and this one's cell is {network.cell}.")
-    if not network.is_finite:
-        raise SettingError("The network has weights that are not finite, so it cannot be hardened.")
+    require_hardenable(network)
     if machine is None:
         from chaomata.verification.extract import extract
 

@@ -40,8 +40,8 @@ class Codes:
         self._outgoing = np.linalg.norm(
             np.vstack([network.feedback_weights, network.readout_weights]), axis=0
         )
-        # A detector is on for the transitions that share a symbol, a target and a label. With all of them, and a
-        # unit that is always on, every state and every label is a linear function of the code.
+        # A detector is on for the transitions that share a symbol, a target and a label. With all of
+        # them, and a unit that is always on, every state and label is a linear function of the code.
         kinds = np.unique(
             np.column_stack([self.symbols, self.targets, self.labels]), axis=0, return_inverse=True
         )
@@ -50,7 +50,7 @@ class Codes:
         """[transition, detector]: those not in use yet."""
 
     def _typical_states(self, network: Network) -> Reals:
-        """[state, unit]: the mean hidden state on short walks that start with a shortest word to each state."""
+        """[state, unit]: the mean hidden state on short walks that follow a shortest word to each state."""
         table, random = self.table, generator(0, "harden")
         hidden = np.zeros((len(table.next_state), 1, network.hidden_size), np.float32)
         seen = np.arange(len(hidden)) == table.start
@@ -82,7 +82,7 @@ class Codes:
         return on, off
 
     def requirements(self, margin: float) -> tuple[Reals, Reals, Reals]:
-        """Drives [symbol, unit], and the bounds [state, unit] on feedback that give every sign the `margin`."""
+        """Drives [symbol, unit], and bounds [state, unit] on the feedback, that give each sign `margin`."""
         order = np.argsort(self.drive, axis=0, kind="stable")
         ranks, units = np.argsort(order, axis=0), np.arange(len(self.own))
         gaps = np.diff(np.take_along_axis(self.drive, order, axis=0), axis=0, prepend=0)

@@ -17,7 +17,7 @@ PENALTY = 1.0
 class Fit(NamedTuple):
     network: Network
     shortfall: Reals
-    """[transition, unit or output]: how far each code's feedback and outputs miss their bounds, in margins."""
+    """[transition, unit or output]: how far the feedback and the outputs miss their bounds, in margins."""
 
     @property
     def succeeded(self) -> bool:
@@ -45,7 +45,7 @@ def nearest(inputs: Reals, weights: Reals, low: Reals, high: Reals, tolerance: f
 
 
 def fit(network: Network, codes: Codes, margin: float) -> Fit:
-    """With units at their signs, each pre-activation gets the next sign and each label a lead, by `margin`."""
+    """From each code, give every pre-activation its next sign, and the label a lead, by `margin`."""
     units, old = len(codes.own), network.hidden_size
     own = np.flatnonzero(codes.own)
     # Row 0 is the start, where h = 0. The last input is the bias, and the outputs follow the units.

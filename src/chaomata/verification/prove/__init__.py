@@ -1,4 +1,4 @@
-"""Search for a certificate. Nothing here is trusted: a certificate counts only once the checker accepts it."""
+"""Search for a certificate. Nothing here is trusted: one counts only once the checker accepts it."""
 
 from typing import NamedTuple
 

@@ -1,6 +1,6 @@
 """Cover the reachable states with many small boxes, and close each over several steps with zonotopes.
 
-One step makes a box of a trained network several times wider, however small it is, while true distances shrink.
+A step of a trained network makes a box several times wider, however small it is, while distances shrink.
 A zonotope keeps the signs that a box loses, so after a few steps it shrinks too and fits in a box again.
 """
 
@@ -76,7 +76,7 @@ class Cover:
         return self._certificate(), "Zonotopes closed small boxes of hidden states over several steps."
 
     def _give_up(self, box: int) -> None:
-        """Reopen the boxes that lead into one that did not close. They will make smaller ones in its place."""
+        """Reopen the boxes that lead into one that did not close. They will put smaller ones there."""
         place = self.owners[box], self.origins[box][0]
         self.sizes[place] = max(CAUTION * self.sizes[place], FIRST_SIZE / 4)
         self.owners[box] = -1 - self.owners[box]

@@ -18,7 +18,7 @@ FLOOR = 2.0**-30  # for underflow
 
 
 class System:
-    """Symbols are the machine's, and labels index the network's outputs. A state's items are its parts in a row."""
+    """Symbols are the machine's, labels are the network's, and a state's items are its parts in a row."""
 
     def __init__(self, network: Network, machine: Machine) -> None:
         symbols, outputs = network.indices_for(machine.symbols, machine.outputs)
