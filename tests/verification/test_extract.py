@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 from verification.wired import CELLS, chaotic, wired, with_noise, with_slow_fault
 
 import chaomata as cm
+from chaomata.verification.extract.folding import folded
+from chaomata.verification.extract.judging import Judge
+from chaomata.verification.extract.oracle import Oracle
 
 
 def assert_recovered(found, machine):
@@ -64,6 +67,15 @@ def test_a_mistake_on_short_words_founds_no_state_but_shows_in_the_agreement():
     assert found.agreement == found.by_length[1000].accuracy == 1
     assert "Moore machine with 3 states" in repr(found)
     assert "<svg" in found._repr_html_()
+
+
+def test_a_state_that_a_slip_split_off_is_folded_back():
+    machine = cm.Machine.from_table([[1, 0], [2, 1], [0, 2]], outputs=[[1, 0], [2, 1], [0, 2]])
+    split = cm.Machine.from_table([[1, 0], [2, 3], [0, 2], [2, 0]], outputs=[[1, 0], [2, 1], [0, 2], [2, 1]])
+    random = np.random.default_rng(0)
+    judge = Judge(Oracle(wired(machine), random, lambda work: None), random)
+    assert not split.equivalent(machine)
+    assert_recovered(folded(split, judge), machine)
 
 
 def test_no_small_machine_fits_a_chaotic_network():

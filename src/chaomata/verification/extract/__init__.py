@@ -16,6 +16,7 @@ from chaomata.seeds import generator
 from chaomata.training.evaluate import Evaluation, evaluate
 from chaomata.validation import number, whole_number
 from chaomata.verification.extract.candidates import FORGIVING, STRICT, Candidates
+from chaomata.verification.extract.folding import folded
 from chaomata.verification.extract.forms import plainest
 from chaomata.verification.extract.judging import Judge
 from chaomata.verification.extract.oracle import Oracle
@@ -66,7 +67,7 @@ def _best(candidates: Candidates, budget: float, effort: float) -> Machine | Non
             if best is None or candidates.judge.prefers(machine, best):
                 best = machine
                 candidates.narrow(best, effort)
-    return best
+    return best and folded(best, candidates.judge)
 
 
 def extract(

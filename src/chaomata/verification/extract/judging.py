@@ -1,10 +1,11 @@
 """Choose between candidate machines by how well they predict the network, and by their size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
@@ -23,6 +24,8 @@ EARLY_WEIGHT = 0.02
 GOOD_ENOUGH = 0.003
 PRICE = 0.02
 """A machine e times as large must cut the error by this much."""
+TRUSTED_PRICE = 0.005
+"""The same, if the larger machine holds up on long words."""
 
 
 class Exam(NamedTuple):
@@ -51,9 +54,12 @@ def _weights(exam: Exam) -> Floats:
     return np.asarray(weights / (totals + 0.002 * weights.sum())[exam.answers])
 
 
+def _wrong(machine: Machine, exam: Exam) -> NDArray[np.bool_]:
+    return np.asarray(_along(machine, machine.emissions, exam.words) != exam.answers)
+
+
 def _missed(machine: Machine, exam: Exam) -> float:
-    wrong = _along(machine, machine.emissions, exam.words) != exam.answers
-    return float(np.average(wrong, weights=_weights(exam)))
+    return float(np.average(_wrong(machine, exam), weights=_weights(exam)))
 
 
 class Judge:
@@ -101,19 +107,32 @@ class Judge:
         """Whether the challenger is better, once size is paid for.
 
         A machine that has states for the network's faults draws words that are full of them, however rare
-        they are otherwise. So the larger machine's words count only if it is right on nearly all of them,
-        long ones included, which an imitation of drift is not.
+        they are otherwise. So the larger machine's words count only if it does as well on them as the smaller
+        on its own, long ones included, which an imitation of drift does not.
         """
         smaller, larger = sorted([champion, challenger], key=lambda machine: machine.n_states)
-        trusted = all(_missed(larger, exam) < GOOD_ENOUGH for exam in self._own_exams(larger))
+        trusted = all(
+            _missed(larger, own) < _missed(smaller, other) + GOOD_ENOUGH
+            for own, other in zip(self._own_exams(larger), self._own_exams(smaller), strict=True)
+        )
         exam = self._short_exam(smaller, larger) if trusted else self._short_exam(smaller)
         gain = _missed(champion, exam) - _missed(challenger, exam)
-        return bool(gain > PRICE * np.log(challenger.n_states / champion.n_states))
+        return bool(
+            gain > (TRUSTED_PRICE if trusted else PRICE) * np.log(challenger.n_states / champion.n_states)
+        )
+
+    def best_of(self, variants: Iterable[Machine], original: Machine) -> Machine:
+        """The variant that misses least on the words of the machine that they were made from."""
+        exam = self._short_exam(original)
+        weights = _weights(exam)
+        return min(variants, key=lambda variant: float(np.vdot(_wrong(variant, exam), weights)))
 
     def relabelled(self, machine: Machine) -> Machine:
         """The machine with each transition's output replaced by the network's usual answer there."""
         exam, shape = self._short_exam(machine), machine.transitions.shape
-        taken = _along(machine, np.arange(machine.transitions.size).reshape(shape), exam.words)
+        taken = _along(
+            machine, np.arange(machine.transitions.size, dtype=np.int32).reshape(shape), exam.words
+        )
         pairs, pair = np.unique(
             taken.astype(np.int64) * len(machine.outputs) + exam.answers, return_inverse=True
         )

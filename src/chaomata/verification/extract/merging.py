@@ -5,9 +5,10 @@ Breadth first, each symbol takes a state's vectors to new ones, whose row joins 
 new one. The vote keeps a rare mistake from founding a state.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
@@ -79,10 +80,12 @@ class _States:
         voters, groups = hidden.shape[:2]
         start = np.repeat(hidden.reshape(-1, *hidden.shape[2:]), self.suffixes.shape[1], axis=0)
         asked = self.oracle.ask(np.tile(self.suffixes, voters * groups), start)
-        answers, confidences = (
-            np.moveaxis(part.reshape(len(part), voters, groups, -1), 0, 2)[..., self.steps, self.columns]
-            for part in asked[:2]
-        )
+
+        def cells(part: NDArray[Any]) -> NDArray[Any]:
+            by_group = part.reshape(len(part), voters, groups, -1)
+            return np.moveaxis(by_group, 0, 2)[..., self.steps, self.columns]
+
+        answers, confidences = cells(asked.answer), cells(asked.confidence)
         counted = depth[:, None, None] + self.steps >= self.rule.warm_up
         total = _vote(answers, confidences, np.broadcast_to(counted, answers.shape).astype(np.float32))
         return list(map(_Row, *total))
@@ -102,8 +105,10 @@ class _States:
             state = int(nearest[((self._answers[nearest] != row.answer) @ row.lead).argmin()])
             self.rows[state] = _tally(self.rows[state], row)
             # One newcomer at a time, so that the voters have come by different ways.
-            pairs = zip(self.voters[state], voters, strict=True)
-            self.voters[state] = _Voters(*(np.concatenate([new[:1], old])[:VOTERS] for old, new in pairs))
+            self.voters[state] = _Voters(
+                np.concatenate([voters.hidden[:1], self.voters[state].hidden])[:VOTERS],
+                np.concatenate([voters.depth[:1], self.voters[state].depth])[:VOTERS],
+            )
         else:
             self.separating.update(differing.argmax(axis=1).tolist())
             self.rows.append(row)
@@ -126,10 +131,9 @@ def merge(oracle: Oracle, suffixes: Integers, rule: Rule, most_states: int, budg
         hidden, depth = states.voters[state]
         symbols = np.arange(first, min(first + block, n_symbols), dtype=np.int32)
         asked = oracle.ask(np.tile(symbols, len(depth))[None], np.repeat(hidden, len(symbols), axis=0))
-        answers, confidences, moved = (
-            part.reshape(len(depth), len(symbols), *shape)
-            for part, shape in zip(asked, [(), (), hidden.shape[1:]], strict=True)
-        )
+        shape = len(depth), len(symbols)
+        answers, confidences = asked.answer.reshape(shape), asked.confidence.reshape(shape)
+        moved = asked.hidden.reshape(*shape, *hidden.shape[1:])
         label += _vote(answers, confidences, np.ones_like(confidences)).answer.tolist()
         for group, row in enumerate(states.rows_of(moved, depth + 1)):
             next_state.append(states.place(row, _Voters(moved[:, group], depth + 1)))

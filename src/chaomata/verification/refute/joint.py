@@ -40,7 +40,7 @@ class Points(NamedTuple):
     def distinct(self, grain: float) -> NDArray[np.intp]:
         """The first point for each machine state and cell of a grid in hidden space, in their order."""
         cells = np.rint(self.hidden.reshape(self.size, -1) / np.float32(grain)).astype(np.float64)
-        keys = cells @ np.sqrt(np.arange(2, cells.shape[1] + 2) + np.pi) + np.e * self.state
+        keys = cells @ np.sqrt(np.arange(2, cells.shape[1] + 2) + np.pi) + np.sqrt(np.pi) * self.state
         return np.sort(np.unique(keys, return_index=True)[1])
 
 

@@ -49,7 +49,8 @@ def random_walks(joint: Joint, states: Integers, length: int, random: np.random.
 
 def distinguishing_suffixes(joint: Joint) -> Integers:
     """Words whose labels tell the machine's states apart, and so expose a network that lost its state."""
-    table, words = joint.machine.table, []
+    table = joint.machine.table
+    words: list[list[int]] = []
     if table.next_state.size <= SUFFIX_TRANSITIONS:
         names = tuple(map(str, range(len(table.next_state))))
         mealy = Machine(
