@@ -107,8 +107,8 @@ class Judge:
         """Whether the challenger is better, once size is paid for.
 
         A machine that has states for the network's faults draws words that are full of them, however rare
-        they are otherwise. So the larger machine's words count only if it does as well on them as the smaller
-        on its own, long ones included, which an imitation of drift does not.
+        they are otherwise. So the larger machine's words count only if it does as well on them as the
+        smaller on its own, long ones included, which an imitation of drift does not.
         """
         smaller, larger = sorted([champion, challenger], key=lambda machine: machine.n_states)
         trusted = all(
