@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from chaomata.machines.machine import Machine
-from chaomata.verification.extract.judging import Judge
+from chaomata.verification.extract.judging import GOOD_ENOUGH, Judge
 
 MOST_STATES = 100
 FOLDS = 60  # tried at a time
@@ -27,10 +27,11 @@ def _folds(machine: Machine) -> Iterator[Machine]:
 
 
 def folded(machine: Machine, judge: Judge) -> Machine:
-    """The machine after every fold that the judge prefers, the most harmless first."""
+    """The machine after every fold that the judge prefers and that spares short words, the mildest first."""
+    allowed = judge.early_error(machine) + GOOD_ENOUGH
     while 1 < machine.n_states <= MOST_STATES:
         smaller = judge.best_of(_folds(machine), machine).minimize()
-        if not judge.prefers(smaller, machine):
+        if judge.early_error(smaller) > allowed or not judge.prefers(smaller, machine):
             break
         machine = smaller
     return machine

@@ -24,8 +24,8 @@ EARLY_WEIGHT = 0.02
 GOOD_ENOUGH = 0.003
 PRICE = 0.02
 """A machine e times as large must cut the error by this much."""
-TRUSTED_PRICE = 0.005
-"""The same, if the larger machine holds up on long words."""
+MODEST_PRICE, MODEST_GROWTH = 0.005, 1.3
+"""The price of a few more states that hold up on long words: rare states, where a fault would need many."""
 
 
 class Exam(NamedTuple):
@@ -103,6 +103,10 @@ class Judge:
         """The weighted share of the network's answers to short words that `machine` misses."""
         return _missed(machine, self._short_exam(machine))
 
+    def early_error(self, machine: Machine) -> float:
+        """The plain share that it misses within `WARM_UP` symbols, which `error` hardly counts."""
+        return float(_wrong(machine, self._neutral)[:WARM_UP].mean())
+
     def prefers(self, challenger: Machine, champion: Machine) -> bool:
         """Whether the challenger is better, once size is paid for.
 
@@ -116,10 +120,10 @@ class Judge:
             for own, other in zip(self._own_exams(larger), self._own_exams(smaller), strict=True)
         )
         exam = self._short_exam(smaller, larger) if trusted else self._short_exam(smaller)
+        modest = trusted and larger.n_states <= MODEST_GROWTH * smaller.n_states
+        price = MODEST_PRICE if modest else PRICE
         gain = _missed(champion, exam) - _missed(challenger, exam)
-        return bool(
-            gain > (TRUSTED_PRICE if trusted else PRICE) * np.log(challenger.n_states / champion.n_states)
-        )
+        return bool(gain > price * np.log(challenger.n_states / champion.n_states))
 
     def best_of(self, variants: Iterable[Machine], original: Machine) -> Machine:
         """The variant that misses least on the words of the machine that they were made from."""
