@@ -70,8 +70,8 @@ def assert_encloses(network, radius, seed, advance):
         radius * np.eye(items)[None],
     )
     bounds = checker._Checker(None, network, LAST_SYMBOL)
-    for symbol in random.integers(2, size=(3, 1)):
-        points, parts = advance(points, symbol[0]), bounds.step(middle, generators, only, symbol)
+    for step, symbol in enumerate(random.integers(2, size=(3, 1))):
+        points, parts = advance(points, symbol[0]), bounds.step(middle, generators, only, symbol, step == 0)
         low, high, middle = (
             np.hstack([getattr(part, name) for part in parts]) for name in ("low", "high", "middle")
         )

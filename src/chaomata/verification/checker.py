@@ -182,7 +182,7 @@ class _Checker:
         targets = proof.successors[nodes[sources], symbols]
         after = self.table.next_state[states[sources], symbols]
         labels = self.outputs[self.table.label[states[sources], symbols]]
-        parts = self.step(middle, generators, sources, symbols)
+        parts = self.step(middle, generators, sources, symbols, boxes=depth == 1)
         low, high, middle = (
             np.hstack([getattr(part, name) for part in parts]) for name in ("low", "high", "middle")
         )
@@ -210,7 +210,7 @@ class _Checker:
                 targets[rows], after[rows], middle[rows], _generators(parts, rows, sources), depth + 1
             )
 
-    def step(self, middle: Any, generators: Any, sources: Any, symbols: Any) -> list[_Values]:
+    def step(self, middle: Any, generators: Any, sources: Any, symbols: Any, boxes: bool) -> list[_Values]:
         """The parts of the next state as [row, unit], where each row has a source node and a symbol."""
         weights, sizes, units = self.weights, self.sizes, self.units
         reach = abs(generators).sum(axis=1)
@@ -225,7 +225,12 @@ class _Checker:
                 values.append(_Values(middle, {deviation: 1}, loose))
             return values
 
-        moved = generators[..., :units] @ weights["feedback_weights"].T
+        if boxes:  # Their generators are diagonal, which spares the matrix product.
+            moved = reach[..., None] * np.pad(
+                weights["feedback_weights"].T, ((0, reach.shape[1] - units), (0, 0))
+            )
+        else:
+            moved = generators[..., :units] @ weights["feedback_weights"].T
         fed = blocks(
             moved,
             middle[:, :units] @ weights["feedback_weights"].T + weights["feedback_bias"],

@@ -1,7 +1,7 @@
 """The weights nearest to a network's own that take every code to the next with a margin."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -73,14 +73,12 @@ def fit(network: Network, codes: Codes, margin: float) -> Fit:
     input_weights, input_bias = np.zeros((units, len(network.symbols))), np.zeros(units)
     input_weights[:old], input_bias[:old] = network.input_weights, network.input_bias
     input_weights[:, codes.columns] = (drive - input_bias).T
-    fitted = replace(
-        network,
-        input_weights=input_weights,
-        input_bias=input_bias,
-        feedback_weights=weights[:-1, :units].T,
-        feedback_bias=weights[-1, :units],
-        readout_weights=weights[:-1, units:].T,
-        readout_bias=weights[-1, units:],
-        hardened=True,
-    )
-    return Fit(fitted, shortfall[1:] / margin)
+    fitted: dict[str, Any] = {
+        "input_weights": input_weights,
+        "input_bias": input_bias,
+        "feedback_weights": weights[:-1, :units].T,
+        "feedback_bias": weights[-1, :units],
+        "readout_weights": weights[:-1, units:].T,
+        "readout_bias": weights[-1, units:],
+    }
+    return Fit(replace(network, **fitted, hardened=True), shortfall[1:] / margin)

@@ -49,7 +49,7 @@ class Cover:
 
     def search(self, budget: float) -> tuple[Certificate | None, str]:
         """A certificate or None, and a sentence on what happened."""
-        while self.waiting and self.work <= budget and self.nodes <= limits.PROOF_REGIONS:
+        while self.waiting and self.work <= budget and not self._outgrown():
             box = self.waiting.popleft()
             if self.owners[box] < 0 or box in self.trees:
                 continue
@@ -66,7 +66,7 @@ class Cover:
                     "Zonotopes did not close even the smallest boxes: somewhere the network does not "
                     "contract, or its answer is wrong or nearly tied."
                 )
-        if self.nodes > limits.PROOF_REGIONS:
+        if self._outgrown():
             return None, f"A proof by zonotopes would pass the limit of {limits.PROOF_REGIONS:,} nodes."
         if self.waiting:
             return None, (
@@ -74,6 +74,11 @@ class Cover:
                 f"{len(self.waiting):,} were still open when the budget ran out. More effort may close them."
             )
         return self._certificate(), "Zonotopes closed small boxes of hidden states over several steps."
+
+    def _outgrown(self) -> bool:
+        """Whether the nodes are past their limit, or the open boxes look set to take them far past it."""
+        expected = len(self.waiting) * self.nodes / (len(self.trees) + 10)
+        return max(self.nodes, expected / 2) > limits.PROOF_REGIONS
 
     def _give_up(self, box: int) -> None:
         """Reopen the boxes that lead into one that did not close. They will put smaller ones there."""

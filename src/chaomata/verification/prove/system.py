@@ -45,7 +45,9 @@ class System:
         size = (abs(centre) + radius) @ self._feedback_size + abs(bias)
         return centre @ self.feedback + bias, radius @ self._feedback_size, self._sum_error * size
 
-    def step(self, symbols: Integers, feedback: Sequence[Reals], state: Sequence[Reals]) -> list[Form]:
+    def step(
+        self, symbols: NDArray[np.intp], feedback: Sequence[Reals], state: Sequence[Reals]
+    ) -> list[Form]:
         """The parts of the next state, one row for each symbol.
 
         `feedback` is (centre, radius, error) and `state` is (centre, radius), with a row for each symbol too.
@@ -57,7 +59,7 @@ class System:
             cuts = (slice(block * self.units, (block + 1) * self.units) for block in range(count))
             return enumerate([array[:, cut] for array in arrays] for cut in cuts)
 
-        return self.cell.forward(  # type: ignore[no-any-return]
+        return self.cell.forward(
             [Form(*drive) for _, drive in blocks(gates, self._drive[symbols], self._drive_error[symbols])],
             [Form(centre, error, {key: radius}) for key, (centre, radius, error) in blocks(gates, *feedback)],
             [Form(centre, 0.0, {gates + key: radius}) for key, (centre, radius) in blocks(parts, *state)],

@@ -46,7 +46,7 @@ class Images:
         units, weights = system.units, system.network.feedback_weights
         fed = (generators[..., :units].reshape(-1, units) @ weights.T).reshape(*generators.shape[:2], -1)
         ones = np.ones(generators.shape[1], np.float32)
-        radius, fed_radius = ones @ abs(generators), ones @ abs(fed)
+        radius, fed_radius = ((ones @ abs(array)).astype(np.float64) for array in (generators, fed))
         fed_centre, _, error = system.feed(centre, radius)
         self._parts = system.step(
             self.symbols,
