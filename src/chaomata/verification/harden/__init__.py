@@ -56,7 +56,7 @@ class Hardening:
         return moved / size if size else math.inf if moved else 0.0
 
     def __repr__(self) -> str:
-        lines = [f"Hardened, and proved to run {self.machine.name} at every length."]
+        lines = [f"Hardened, and proved to run the machine {self.machine.name!r} at every length."]
         change = self.weight_change
         lines.append(
             f"The weights changed by {change:,.2f} times their norm."
