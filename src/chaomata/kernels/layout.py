@@ -17,6 +17,7 @@ Floats = NDArray[np.float32]
 
 LINE = 16  # float32 items in a cache line
 FEW_ROWS = 3  # up to here, dot products beat keeping a transposed copy of the weights
+SMALL_MATRIX = 6_000  # items that stay in any first-level cache
 
 
 def zeros(*shape: int) -> Floats:
@@ -62,6 +63,8 @@ class Shape:
     """Whether words may start with symbols of −1, which leave the state alone."""
     ordered: bool = False
     """Whether the forward pass must round in the same way for any number of rows."""
+    loss: str = "squared"
+    correct: str = "sign"
     lanes: int = field(default_factory=lambda: host().lanes)
 
     @property
@@ -115,6 +118,13 @@ class Shape:
             blocks[name] = Block(start, rows, stride)
             start = blocks[name].stop
         return blocks
+
+    @property
+    def zigzag(self) -> bool:
+        """Whether steps walk through the feedback matrix forwards and backwards in turn."""
+        return (
+            self.rows <= FEW_ROWS and not self.ordered and self.blocks["feedback_weights"].stop > SMALL_MATRIX
+        )
 
     @property
     def size(self) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 from chaomata.kernels.curriculum import count_trial, end_batch, next_length
 from chaomata.kernels.jit import entry, inner
 from chaomata.kernels.layout import Floats
-from chaomata.kernels.losses import SQUARED, cross_entropy, is_correct, squared
 from chaomata.kernels.plan import (
     CORRECT,
     DIVERGED,
@@ -18,7 +17,6 @@ from chaomata.kernels.plan import (
     PASSED,
     PAUSED,
     READOUT,
-    READOUT_BIAS,
     TRIALS,
     Memory,
     Passes,
@@ -58,37 +56,34 @@ def _add_noise(plan: Plan, memory: Memory, first_trial: int, count: int, steps: 
 
 
 @inner
-def _score(plan: Plan, memory: Memory, count: int, first_labelled: int, steps: int, batch: int) -> float:
+def _score(
+    plan: Plan, passes: Passes, memory: Memory, count: int, first_labelled: int, steps: int, batch: int
+) -> float:
     """Turn the outputs into the errors of the batch's mean loss, and record each trial. Return their loss."""
-    progress, labelled = memory.progress[0], steps - first_labelled
-    weight, group_loss = 1 / (batch * labelled), 0.0
-    bias_gradient = memory.gradient[plan.blocks[READOUT_BIAS, 0] :]
-    for row in range(memory.labels.shape[1]):
-        loss, correct = 0.0, True
-        for step in range(labelled):
-            outputs, label = (
-                memory.outputs[step, row, : plan.n_outputs],
-                memory.labels[first_labelled + step, row],
-            )
-            if row >= count:
-                outputs[:] = 0
-                continue
-            correct &= is_correct(outputs, label, plan.correct_by_sign)
-            if plan.loss == SQUARED:
-                loss += squared(outputs, label, plan.target, weight)
-            else:
-                loss += cross_entropy(outputs, label, weight)
-            for output in range(len(outputs)):
-                bias_gradient[output] += outputs[output]
-        if row < count:
-            record = memory.history[progress.trial // plan.record_every]
-            record[TRIALS] += 1
-            record[CORRECT] += correct
-            record[LOSS] += loss / labelled
-            record[LENGTH] = plan.curriculum.lengths[progress.stage]
-            count_trial(plan.curriculum, progress, correct)
-            progress.trial += 1
-            group_loss += loss
+    progress, labelled, group_loss = memory.progress[0], steps - first_labelled, 0.0
+    call(passes.read_out, memory.weights, memory.states[first_labelled + 1], memory.outputs, labelled)
+    labels, weight = memory.labels[first_labelled], 1 / (batch * labelled)
+    call(
+        passes.score,
+        memory.gradient,
+        labels,
+        memory.outputs,
+        memory.tallies,
+        labelled,
+        count,
+        weight,
+        plan.target,
+    )
+    for row in range(count):
+        loss, correct = memory.tallies[row, 0, 0], memory.tallies[row, 1, 0] == 0
+        record = memory.history[progress.trial // plan.record_every]
+        record[TRIALS] += 1
+        record[CORRECT] += correct
+        record[LOSS] += loss / labelled
+        record[LENGTH] = plan.curriculum.lengths[progress.stage]
+        count_trial(plan.curriculum, progress, correct)
+        progress.trial += 1
+        group_loss += loss
     return group_loss
 
 
@@ -157,14 +152,7 @@ def train(plan: Plan, passes: Passes, source: Source, memory: Memory, until: int
             if plan.hidden_noise > 0 or plan.start_noise > 0:
                 _add_noise(plan, memory, progress.trial, count, steps)
             call(passes.forward, memory.weights, memory.symbols, memory.states, memory.saved, steps, 1)
-            call(
-                passes.read_out,
-                memory.weights,
-                memory.states[first_labelled + 1],
-                memory.outputs,
-                steps - first_labelled,
-            )
-            loss += _score(plan, memory, count, first_labelled, steps, batch)
+            loss += _score(plan, passes, memory, count, first_labelled, steps, batch)
             _backpropagate(plan, passes, memory, first_labelled, steps, pace)
             if plan.sensitivity_rate > 0:
                 add_adjustment(plan, passes, memory, steps, count, 1 / batch)

@@ -10,9 +10,11 @@ Arrays, all laid out by `Shape`:
 """
 
 from collections.abc import Iterator
+from operator import add
 
 from chaomata.kernels.layout import Shape
-from chaomata.kernels.products import Finish, multiply, multiply_transposed, transpose
+from chaomata.kernels.losses import LOSSES, RULES, Answer
+from chaomata.kernels.products import Finish, Order, multiply, multiply_transposed, transpose
 from chaomata.kernels.vectors import Array, Code, Index, Integer, Vector
 
 
@@ -40,8 +42,14 @@ def _summed(first: list[Vector], second: list[Vector]) -> list[Vector]:
 
 
 def _columns(code: Code, shape: Shape) -> Iterator[Integer]:
-    for vector in code.range(shape.width // shape.lanes, unroll=2):
-        yield vector * shape.lanes
+    """Cover one gate's width with bundles of vectors, the largest first."""
+    done, size = 0, 2
+    while size:
+        count = (shape.width - done) // (size * shape.lanes)
+        with code.bundles(size):
+            for bundle in code.range(count):
+                yield done + bundle * code.lanes
+        done, size = done + count * size * shape.lanes, size // 2
 
 
 def _adding(array: Array) -> Finish:
@@ -55,22 +63,34 @@ def _storing(array: Array) -> Finish:
     return lambda row, column, value: array.__setitem__((row, column), value)
 
 
+def _orders(code: Code, shape: Shape, step: Integer) -> Iterator[Order]:
+    """The order of a step's feedback product. The loop's body is written once for each that can occur."""
+    if shape.zigzag:
+        with code.either((code.index(step) & 1) > 0) as (odd, even):
+            with odd:
+                yield "backwards"
+            with even:
+                yield "forwards"
+    else:
+        yield "exact" if shape.ordered else "forwards"
+
+
 def step_forward(
-    code: Code, shape: Shape, weights: Array, symbols: Array, before: Array, after: Array, saved: Array
+    code: Code,
+    shape: Shape,
+    weights: Array,
+    symbols: Array,
+    before: Array,
+    after: Array,
+    saved: Array,
+    step: Integer,
 ) -> None:
     """One step of every row. `after` may be `before`."""
     cell, gates = shape.cell, shape.cell.GATES
     feedback_weights = parameter(shape, weights, "feedback_weights")
-    multiply(
-        code,
-        before,
-        feedback_weights,
-        shape.rows,
-        shape.gates_width,
-        shape.hidden_size,
-        _storing(saved),
-        shape.ordered,
-    )
+    sizes = shape.rows, shape.gates_width, shape.hidden_size
+    for order in _orders(code, shape, step):
+        multiply(code, before, feedback_weights, *sizes, _storing(saved), order)
     for row in code.range(shape.rows):
         symbol = symbols.integer(0, row)
         inputs = parameter(shape, weights, "input_weights").at(symbol.at_least(0) if shape.ragged else symbol)
@@ -109,7 +129,7 @@ def forward(
         slot = step * record
         before, after = (at_step(shape, states, shape.state_stride, slot + later) for later in (0, record))
         kept = at_step(shape, saved, shape.saved_stride, slot)
-        step_forward(code, shape, weights, symbols + step * shape.rows, before, after, kept)
+        step_forward(code, shape, weights, symbols + step * shape.rows, before, after, kept, step)
 
 
 def read_out(code: Code, shape: Shape, weights: Array, states: Array, outputs: Array, steps: Index) -> None:
@@ -122,7 +142,42 @@ def read_out(code: Code, shape: Shape, weights: Array, states: Array, outputs: A
             result[row, column] = value + bias[0, column]
 
         hidden = at_step(shape, states, shape.state_stride, step)
-        multiply(code, hidden, matrix, shape.rows, shape.n_outputs, shape.hidden_size, finish, shape.ordered)
+        order: Order = "exact" if shape.ordered else "forwards"
+        multiply(code, hidden, matrix, shape.rows, shape.n_outputs, shape.hidden_size, finish, order)
+
+
+def score(
+    code: Code,
+    shape: Shape,
+    gradient: Array,
+    labels: Array,
+    outputs: Array,
+    tallies: Array,
+    steps: Index,
+    count: Index,
+    weight: Vector,
+    target: Vector,
+) -> None:
+    """Replace `steps` ≥ 1 steps of outputs with `weight` times their errors, and sum b_out's gradient.
+
+    Rows from `count` on get no error. `tallies[row, 0]` is a row's summed loss, and `tallies[row, 1]` is 0 if
+    all its answers were right, each in every lane.
+    """
+    bias, tallies = parameter(shape, gradient, "readout_bias"), tallies.rows(2 * shape.lanes)
+    for row in code.range(shape.rows):
+
+        def add_step(step: Integer, totals: list[Vector], row: Integer = row) -> list[Vector]:
+            own = at_step(shape, outputs, shape.output_stride, step).at(row)
+            label = labels.rows(shape.rows).integer(step, row).at_least(0)
+            answer = Answer(code, own, shape.n_outputs, label)
+            faults = RULES[shape.correct](answer)
+            loss = LOSSES[shape.loss](answer, (count > row).choose(weight, 0), target)
+            for vector in code.range(shape.output_stride // shape.lanes):
+                bias[0, vector * shape.lanes] += own[0, vector * shape.lanes]
+            return _summed(totals, [loss, faults])
+
+        for place, total in enumerate(code.fold(steps, add_step, [code.vector(0)] * 2)):
+            tallies[row, place * shape.lanes] = total.across(add)
 
 
 def reflect(code: Code, shape: Shape, weights: Array, mirror: Array) -> None:
@@ -141,6 +196,7 @@ def _pull_back(
     errors: Array,
     depth: int,
     finish: Finish,
+    order: Order = "forwards",
 ) -> None:
     """The error at h, given `errors` at the `depth` results of the matrix `name`."""
     if block := shape.mirror.get(name):
@@ -148,7 +204,7 @@ def _pull_back(
         multiply(code, errors, matrix, shape.rows, shape.hidden_size, depth, finish)
     else:
         multiply_transposed(
-            code, errors, parameter(shape, weights, name), shape.rows, shape.hidden_size, depth, finish
+            code, errors, parameter(shape, weights, name), shape.rows, shape.hidden_size, depth, finish, order
         )
 
 
@@ -161,6 +217,7 @@ def step_backward(
     saved: Array,
     errors: Array,
     feedback_errors: Array,
+    step: Integer,
     learning: tuple[Array, Array] | None = None,
 ) -> None:
     """Carry `errors` from the state after a step to the state `before` it.
@@ -193,7 +250,19 @@ def step_backward(
                     total = parameter(shape, learning[1], name).at(line, column)
                     _scatter(shape, total, _summed(_gather(shape, total, cell.GATES), values))
     finish = _storing(errors) if direct[0] is None else _adding(errors)
-    _pull_back(code, shape, weights, mirror, "feedback_weights", feedback_errors, shape.gates_width, finish)
+    # Against the forward pass, whose last step has just ended where this one begins.
+    for order in _orders(code, shape, step + 1):
+        _pull_back(
+            code,
+            shape,
+            weights,
+            mirror,
+            "feedback_weights",
+            feedback_errors,
+            shape.gates_width,
+            finish,
+            order,
+        )
 
 
 def backward(
@@ -235,7 +304,16 @@ def backward(
             at_step(shape, saved, shape.saved_stride, step),
         )
         step_backward(
-            code, shape, weights, mirror, before, kept, errors, kept, (symbols + step * shape.rows, gradient)
+            code,
+            shape,
+            weights,
+            mirror,
+            before,
+            kept,
+            errors,
+            kept,
+            step,
+            (symbols + step * shape.rows, gradient),
         )
 
 

@@ -53,11 +53,8 @@ class Plan(NamedTuple):
     curriculum: Curriculum
     hidden_size: int
     width: int
-    n_outputs: int
     every_step: bool
-    loss: int
     target: float
-    correct_by_sign: bool
     truncation: int
     hidden_noise: float
     start_noise: float
@@ -79,6 +76,7 @@ class Passes(NamedTuple):
 
     forward: int
     read_out: int
+    score: int
     backward: int
     feedback_gradient: int
     readout_gradient: int
@@ -105,6 +103,7 @@ class Memory(NamedTuple):
     states: Floats
     saved: Floats
     outputs: Floats
+    tallies: Floats
     errors: Floats
     unit_sums: Floats
     quantiles: Floats

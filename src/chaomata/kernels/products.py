@@ -6,22 +6,34 @@ Columns come in whole vectors, so arrays are padded with zeros.
 
 from collections.abc import Callable, Iterator
 from math import ceil
+from typing import Literal
 
 from chaomata.kernels.vectors import Array, Code, Integer, Vector
 
 Finish = Callable[[Integer, Integer, Vector], None]
+Order = Literal["forwards", "backwards", "exact"]
+"""The way in which a product walks through its right matrix.
+
+A matrix larger than the cache that is walked back and forth begins with the part that is still there. In
+"exact" order each sum runs from first to last, so that its rounding does not depend on the tiling.
+"""
 
 # Two multiply-add units with a latency of four cycles are busy only with eight independent sums.
 CHAINS = 8
 
 
-def _blocks(code: Code, total: int, size: int) -> Iterator[tuple[Integer, int]]:
+def _turned(turn: Integer, count: Integer, order: Order) -> Integer:
+    return count - 1 - turn if order == "backwards" else turn
+
+
+def _blocks(code: Code, total: int, size: int, order: Order = "forwards") -> Iterator[tuple[Integer, int]]:
     """Cover `total` with the fewest blocks of at most `size`, as evenly as possible: (start, size) pairs."""
     count = ceil(total / size)
     small, larger = divmod(total, count)
     for first, number, extent in ((0, larger, small + 1), (larger * (small + 1), count - larger, small)):
         for block in code.range(number):
-            yield block * extent + first, extent
+            start = block * extent + first
+            yield total - extent - start if order == "backwards" else start, extent
 
 
 def _tile_shape(code: Code, rows: int, vectors: int) -> tuple[int, int]:
@@ -47,29 +59,32 @@ def _total(vectors: list[Vector]) -> Vector:
 
 
 def _tile(
-    code: Code, left: Array, right: Array, height: int, width: int, depth: Integer, ordered: bool
+    code: Code, left: Array, right: Array, height: int, width: int, depth: Integer, order: Order
 ) -> list[Vector]:
     """left[:height, :depth] · right[:depth, :width vectors], row by row."""
     size = height * width
     # A small tile keeps several partial sums, so that each multiply-add need not wait for the last.
     copies = 1
-    if isinstance(depth, int) and size <= CHAINS and not ordered:
+    if isinstance(depth, int) and size <= CHAINS and order != "exact":
         copies = max(1, min(ceil(1.5 * CHAINS / size), CHAINS, depth // 4, (code.registers - 2) // size - 1))
 
     def add_terms(first: Integer, count: int, sums: list[Vector]) -> list[Vector]:
         sums = list(sums)
         factors, terms = left.at(0, first), right.at(first)
-        for copy in range(count):
-            row_terms = [terms[copy, column * code.lanes] for column in range(width)]
+        way = -1 if order == "backwards" else 1
+        for copy in range(count)[::way]:
+            row_terms = {column: terms[copy, column * code.lanes] for column in range(width)[::way]}
             for row in range(height):
                 factor = factors.broadcast(row, copy)
-                for column, term in enumerate(row_terms):
+                for column, term in row_terms.items():
                     sums[copy * size + row * width + column] += factor * term
         return sums
 
     turns, rest = divmod(depth, copies) if isinstance(depth, int) else (depth, 0)
     zeros = [code.vector(0)] * (size * copies)
-    sums = code.fold(turns, lambda turn, sums: add_terms(turn * copies, copies, sums), zeros)
+    sums = code.fold(
+        turns, lambda turn, sums: add_terms(_turned(turn, turns, order) * copies, copies, sums), zeros
+    )
     if rest:
         sums = add_terms(turns * copies, rest, sums)
     return [_total(sums[item::size]) for item in range(size)]
@@ -83,19 +98,16 @@ def multiply(
     columns: int,
     depth: Integer,
     finish: Finish,
-    ordered: bool = False,
+    order: Order = "forwards",
 ) -> None:
-    """left[rows, depth] · right[depth, columns]. `left` may have any strides; `depth` is at least 1.
-
-    If `ordered`, each sum runs from first to last, so its rounding does not depend on the tiling.
-    """
+    """left[rows, depth] · right[depth, columns]. `left` may have any strides; `depth` is at least 1."""
     lanes = code.lanes
     vectors = ceil(columns / lanes)
     most_rows, most_vectors = _tile_shape(code, rows, vectors)
-    for first_vector, width in _blocks(code, vectors, most_vectors):
+    for first_vector, width in _blocks(code, vectors, most_vectors, order):
         for first_row, height in _blocks(code, rows, most_rows):
             first_column = first_vector * lanes
-            sums = _tile(code, left.at(first_row), right.at(0, first_column), height, width, depth, ordered)
+            sums = _tile(code, left.at(first_row), right.at(0, first_column), height, width, depth, order)
             for item, total in enumerate(sums):
                 finish(first_row + item // width, first_column + item % width * lanes, total)
 
@@ -114,7 +126,14 @@ def _lane_totals(code: Code, vectors: list[Vector]) -> Vector:
 
 
 def multiply_transposed(
-    code: Code, left: Array, right: Array, rows: int, columns: int, depth: int, finish: Finish
+    code: Code,
+    left: Array,
+    right: Array,
+    rows: int,
+    columns: int,
+    depth: int,
+    finish: Finish,
+    order: Order = "forwards",
 ) -> None:
     """left[rows, depth] · right[columns, depth]ᵀ, as dot products.
 
@@ -134,9 +153,11 @@ def multiply_transposed(
 
     whole, rest = divmod(columns, span)
     for row in code.range(rows):
+        if rest and order == "backwards":
+            block(row, whole * span, rest)
         for number in code.range(whole):
-            block(row, number * span, span)
-        if rest:
+            block(row, _turned(number, whole, order) * span, span)
+        if rest and order != "backwards":
             block(row, whole * span, rest)
 
 

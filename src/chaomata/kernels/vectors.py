@@ -26,7 +26,20 @@ class Code:
     def __init__(self, function: ir.Function, target: Target) -> None:
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.lanes, self.registers = target.lanes, target.registers
-        self.vector_type = ir.VectorType(FLOAT, self.lanes)
+
+    @property
+    def vector_type(self) -> ir.VectorType:
+        return ir.VectorType(FLOAT, self.lanes)
+
+    @contextmanager
+    def bundles(self, size: int) -> Iterator[None]:
+        """Within this block a vector fills `size` registers, so that their instructions are interleaved.
+
+        A processor looks too few instructions ahead to overlap long chains, such as tanh's, by itself.
+        """
+        self.lanes *= size
+        yield
+        self.lanes //= size
 
     def vector(self, value: Vector | float) -> Vector:
         if isinstance(value, Vector):
@@ -39,6 +52,13 @@ class Code:
     def splat(self, scalar: ir.Value) -> Vector:
         first = Vector(self, self.builder.insert_element(self.vector_type(ir.Undefined), scalar, INT32(0)))
         return first.shuffle(first, [0] * self.lanes)
+
+    def counting(self, first: Integer) -> Vector:
+        """`first`, `first` + 1 and so on, one to a lane."""
+        return (
+            Vector(self, self.vector_type([float(lane) for lane in range(self.lanes)]))
+            + self.index(first).vector()
+        )
 
     @contextmanager
     def _loop(self, count: Integer, carried: list[Vector]) -> Iterator[Index]:
@@ -81,6 +101,10 @@ class Code:
     def when(self, condition: Condition) -> Any:
         """A `with` block that runs only if `condition` holds."""
         return self.builder.if_then(condition.value)
+
+    def either(self, condition: Condition) -> Any:
+        """A `with` block that gives two more: one for when `condition` holds, and one for when not."""
+        return self.builder.if_else(condition.value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +162,9 @@ class Index(Number):
             self.code, self.code.builder.icmp_signed(">", self.value, self.code.index(other).value)
         )
 
+    def vector(self) -> Vector:
+        return self.code.splat(self.code.builder.sitofp(self.value, FLOAT))
+
     def at_least(self, floor: int) -> Index:
         return Index(self.code, self.code.builder.select((self > floor).value, self.value, INT64(floor)))
 
@@ -167,6 +194,24 @@ class Vector(Number):
 
     def __lt__(self, other: Vector | float) -> Condition:
         return self._compare("<", other)
+
+    def equals(self, other: Vector) -> Condition:
+        return self._compare("==", other)
+
+    def across(self, join: Callable[[Vector, Vector], Vector]) -> Vector:
+        """All lanes joined, in every lane."""
+        lanes, result = self.code.lanes, self
+        for bit in range(lanes.bit_length() - 1):
+            result = join(result, result.shuffle(result, [lane ^ (1 << bit) for lane in range(lanes)]))
+        return result
+
+    def shifted(self, bits: int) -> Vector:
+        """Each lane's bit pattern, moved left or, if `bits` is negative, right and then read as a whole number."""
+        code, integers = self.code, ir.VectorType(INT32, self.code.lanes)
+        pattern, distance = code.builder.bitcast(self.value, integers), integers([abs(bits)] * code.lanes)
+        if bits < 0:
+            return Vector(code, code.builder.sitofp(code.builder.lshr(pattern, distance), code.vector_type))
+        return Vector(code, code.builder.bitcast(code.builder.shl(pattern, distance), code.vector_type))
 
     def shuffle(self, other: Vector, lanes: Sequence[int]) -> Vector:
         """The given lanes of `self` followed by `other`."""

@@ -27,7 +27,7 @@ class Words(NamedTuple):
     """[step, word], the right output after each step. A data set has the last row only."""
 
 
-def trial_source(task: Task, sampling: Sampling, length: int) -> Walks:
+def trial_source(task: Task, sampling: Sampling, length: int, explore: bool = False) -> Walks:
     """The source of a machine's words up to `length`, or of all of a data set's."""
     if isinstance(task, Dataset):
         # Numba would compile the loop again for read-only arrays.
@@ -39,7 +39,7 @@ def trial_source(task: Task, sampling: Sampling, length: int) -> Walks:
         )
     table = task.table
     if choice("sampling", sampling, ("balanced", "uniform")) == "balanced" or table.next_state.min() < 0:
-        return walks(task, sampling == "balanced", length)
+        return walks(task, sampling == "balanced", length, explore and sampling == "balanced")
     return Walks(
         Source(FORWARD, len(task.symbols), table.label.flatten(), table.start, table.next_state.flatten()),
         length,

@@ -4,6 +4,9 @@ Let α_t(s) be the number of defined words of length t that end in state s. Choo
 proportion to α at its source, and each earlier one likewise among those that enter the current state, gives
 every defined word the same probability. Scaling the first choice so that each reachable output has the same
 total makes the outputs equally likely, and keeps the words of one output uniform.
+
+Uniform words seldom get far in a machine where most symbols leave the state alone. To explore it, words are
+weighted as by a walk that picks each different next state equally often, and α sums those weights.
 """
 
 from functools import lru_cache
@@ -52,8 +55,19 @@ def _cumulative(shares: NDArray[np.float64], keys: NDArray[np.integer]) -> NDArr
     return totals / np.maximum(np.maximum.reduceat(totals, starts, axis=1), 1e-9)[:, run]
 
 
+def _exploring_logs(origins: NDArray[np.integer], goals: NDArray[np.integer]) -> NDArray[np.float64]:
+    """The log probability of each transition in the exploring walk."""
+    pairs = origins.astype(np.int64) << 32 | goals
+    distinct, pair, parallel = np.unique(pairs, return_inverse=True, return_counts=True)
+    return -np.log(parallel[pair] * np.bincount(distinct >> 32)[origins])
+
+
 def _log_counts(
-    machine: Machine, origins: NDArray[np.integer], goals: NDArray[np.integer], length: int
+    machine: Machine,
+    origins: NDArray[np.integer],
+    goals: NDArray[np.integer],
+    weights: NDArray[np.float64],
+    length: int,
 ) -> tuple[list[NDArray[np.float64]], int]:
     """log α_t, each up to a constant, and the period with which the list goes on (0 if no word is longer)."""
     starts, _ = _run_starts(goals)
@@ -72,7 +86,7 @@ def _log_counts(
                 f"along defined transitions; {step:,} is possible. A complete machine can use "
                 "sampling='uniform'."
             )
-        arriving = np.logaddexp.reduceat(logs[origins], starts)
+        arriving = np.logaddexp.reduceat(logs[origins] + weights, starts)
         if not np.isfinite(peak := arriving.max()):
             break
         rows.append(logs)
@@ -83,7 +97,7 @@ def _log_counts(
 
 
 @lru_cache(maxsize=16)
-def walks(machine: Machine, balanced: bool, length: int) -> Walks:
+def walks(machine: Machine, balanced: bool, length: int, explore: bool = False) -> Walks:
     """The source of words up to `length`. Its words of one length do not depend on `length`."""
     table, n_symbols = machine.table, len(machine.symbols)
     if (table.next_state[table.start] < 0).all():
@@ -94,14 +108,15 @@ def walks(machine: Machine, balanced: bool, length: int) -> Walks:
     entering = np.flatnonzero(next_state >= 0).astype(np.int32)
     entering = entering[np.argsort(next_state[entering], kind="stable")]
     origins, goals = entering // np.int32(n_symbols), next_state[entering]
-    rows, period = _log_counts(machine, origins, goals, length)
+    weights = _exploring_logs(origins, goals) if explore else np.zeros(len(entering))
+    rows, period = _log_counts(machine, origins, goals, weights, length)
     one_run = np.zeros_like(goals)
     classes = label[entering] if balanced else one_run
     by_class = np.argsort(classes, kind="stable")
     entering_shares, ending_shares = (np.empty((len(rows), len(entering)), np.float32) for _ in range(2))
     block = max(1, 2**18 // len(entering))
     for first in range(0, len(rows), block):
-        logs = np.array(rows[first : first + block])[:, origins]
+        logs = np.array(rows[first : first + block])[:, origins] + weights
         entering_shares[first : first + block] = _cumulative(_shares(logs, goals), goals)
         ending = np.empty_like(logs)
         ending[:, by_class] = _shares(logs[:, by_class], classes[by_class])

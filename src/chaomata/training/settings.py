@@ -77,6 +77,12 @@ class Settings:
     sampling: Literal["balanced", "uniform"] = _setting(
         "uniform", TRIALS, "Make a word's last output, or its symbols, equally likely."
     )
+    explore: bool = _setting(
+        False,
+        TRIALS,
+        "With balanced sampling, train on walks that pick each different next state equally often. "
+        "Tests do not.",
+    )
     lengths: tuple[int, ...] = _setting(
         (3, 5, 10, 30, 50), TRIALS, "The curriculum's lengths, rising.", 1, limits.LENGTH
     )
@@ -143,10 +149,20 @@ class Settings:
     )
     score_needs_last_length: bool = _setting(True, SCORING, "Score 0 if the last length was never reached.")
     check_trials: int = _setting(
-        0, SCORING, "Validation words that must pass too before a run counts as solved; 0 for none.", 0, 10**9
+        0,
+        SCORING,
+        "Validation words at each length that must pass before a run is solved; 0 for none.",
+        0,
+        10**9,
     )
-    check_length: int = _setting(1000, SCORING, "Their length.", 1, limits.LENGTH)
-    check_accuracy: float = _setting(1.0, SCORING, "The share of them that must be right.", 0, 1)
+    check_length: int = _setting(
+        1000,
+        SCORING,
+        "Their greatest length. Each other is a third of the last, down to 1.",
+        1,
+        limits.LENGTH,
+    )
+    check_accuracy: float = _setting(1.0, SCORING, "The share that must be right at each length.", 0, 1)
     stop_when_solved: bool = _setting(False, SCORING, "End the run once it is solved.")
     held_out: float = _setting(
         0.2,

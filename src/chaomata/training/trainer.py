@@ -1,5 +1,6 @@
 """One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
 
+import itertools
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -57,7 +58,9 @@ class Trainer:
         self.shape = make_shape(task, settings)
         check_memory(self.shape, settings)
         self.parts = _split(task, test, settings)
-        self.source, longest = trial_source(self.parts.train, settings.sampling, settings.lengths[-1])
+        self.source, longest = trial_source(
+            self.parts.train, settings.sampling, settings.lengths[-1], settings.explore
+        )
         if network is None and settings.target_lyapunov is not None:
             settings = replace(settings, feedback_scale=solve_scale(self.parts.train, settings))
         self.settings = settings
@@ -128,14 +131,22 @@ class Trainer:
         assert self._check_length is not None
         # Small samples first, since most checks fail and one wrong word is usually enough to tell.
         # Their lengths differ a little, or a machine with one word of each length would pass by luck.
+        lengths = [self._check_length // 3**power for power in range(20) if 3**power <= self._check_length]
         allowed = int((1 - settings.check_accuracy) * settings.check_trials + 1e-9)
-        left, count, length = settings.check_trials, 16, self._check_length
-        while left and allowed >= 0:
-            count, purpose = min(count, left), f"check/{self.trial}/{left}"
-            words = word_blocks(task, count, length, settings.seed, settings.sampling, purpose)
-            allowed -= round((1 - score_words(network, task, words, settings.correct).accuracy) * count)
-            left, count, length = left - count, 4 * count, max(1, length - 1)
-        return allowed >= 0
+        wrong, left, count = dict.fromkeys(reversed(lengths), 0), settings.check_trials, 16
+        for shorter in itertools.count():
+            if not (count := min(count, left)):
+                break
+            for length in wrong:
+                purpose, drawn = f"check/{self.trial}/{left}", max(1, length - shorter)
+                words = word_blocks(task, count, drawn, settings.seed, settings.sampling, purpose)
+                wrong[length] += round(
+                    (1 - score_words(network, task, words, settings.correct).accuracy) * count
+                )
+                if wrong[length] > allowed:
+                    return False
+            left, count = left - count, 4 * count
+        return True
 
     def network(self) -> Network:
         """The network as it is now."""

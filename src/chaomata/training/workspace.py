@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from chaomata.kernels.layout import Floats, Shape, zeros
-from chaomata.kernels.losses import LOSSES
 from chaomata.kernels.optimizers import OPTIMIZERS, Optimizer
 from chaomata.kernels.plan import PROGRESS, Curriculum, Memory, Plan
 from chaomata.resources import require_memory
@@ -33,6 +32,8 @@ def make_shape(task: Task, settings: Settings) -> Shape:
         bias=settings.hidden_bias,
         noisy=settings.hidden_noise > 0,
         ragged=isinstance(task, Dataset),
+        loss=settings.loss,
+        correct=settings.correct,
     )
 
 
@@ -81,11 +82,8 @@ def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
         curriculum=_curriculum(settings, longest),
         hidden_size=shape.hidden_size,
         width=shape.width,
-        n_outputs=shape.n_outputs,
         every_step=settings.supervision == "every",
-        loss=LOSSES[settings.loss],
         target=settings.target,
-        correct_by_sign=settings.correct == "sign",
         truncation=settings.truncation or NEVER,
         hidden_noise=settings.hidden_noise,
         start_noise=settings.start_noise,
@@ -127,6 +125,7 @@ def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]
         "states": (length + 1, rows, shape.state_stride),
         "saved": (length, rows, shape.saved_stride),
         "outputs": (length if settings.supervision == "every" else 1, rows, shape.output_stride),
+        "tallies": (rows, 2, shape.lanes),
         "errors": (rows * shape.state_stride,),
         "unit_sums": (3, shape.hidden_size),
     }

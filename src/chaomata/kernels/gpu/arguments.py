@@ -85,6 +85,8 @@ def _constants(member: Member) -> dict[str, Any]:
     curriculum, rates = plan.curriculum, plan.rates
     return {
         **plan._asdict(),
+        "n_outputs": member.shape.n_outputs,
+        "correct_by_sign": member.shape.correct == "sign",
         **curriculum._asdict(),
         **{f"{name.removesuffix('_weights')}_at": block.start for name, block in shape.blocks.items()},
         "stride": shape.width,
