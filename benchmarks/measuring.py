@@ -1,14 +1,20 @@
 """What the benchmarks share."""
 
 import os
+import time
 import timeit
-
-CORES = os.sched_getaffinity(0)
 
 
 def on_one_core():
     """Call before importing a library that sizes its thread pool by the cores that it may use."""
-    os.sched_setaffinity(0, {max(CORES)})
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+
+
+def timed(call, *arguments, **keywords):
+    """The seconds that a call takes, and its result."""
+    start = time.perf_counter()
+    result = call(*arguments, **keywords)
+    return time.perf_counter() - start, result
 
 
 def best_seconds(call, repeats=3):

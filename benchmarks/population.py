@@ -1,13 +1,30 @@
 """Default-trained networks, which several benchmarks share through a folder."""
 
+import argparse
 import json
 import re
 from pathlib import Path
 
 import chaomata as cm
 
-FIRST_SEED = 100  # The default recipe was tuned on seeds 0 to 3.
-PUBLIC = Path(__file__).parents[2] / "shared" / "machines"
+FIRST_SEED = 200  # The default recipe was tuned on lower seeds.
+
+
+def population_options(description):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--only", nargs="+", default=[""], help="tasks whose names hold any of these")
+    parser.add_argument(
+        "--networks", type=Path, help="a folder in which trained networks are kept and sought"
+    )
+    parser.add_argument("--public", type=Path, default=Path(__file__).parents[2] / "shared" / "machines")
+    options = parser.parse_args()
+    options.seeds = range(FIRST_SEED, FIRST_SEED + options.seeds)
+    return options
+
+
+def chosen(task, options):
+    return any(text in task.name for text in options.only)
 
 
 def public_machines(folder):
@@ -29,4 +46,7 @@ def default_network(task, seed, folder):
     """From the folder if it is there, and otherwise trained."""
     if folder is not None and (path := saved_path(folder, task.name, seed)).exists():
         return cm.load_network(path)
-    return cm.train(task, seed=seed).network
+    network = cm.train(task, seed=seed).network
+    if folder is not None:
+        network.save(path)
+    return network

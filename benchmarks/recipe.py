@@ -1,15 +1,13 @@
 """Train with the default recipe on seeds that it was not tuned on, and print a Markdown table.
 
-python benchmarks/recipe.py [--seeds 10] [--only TEXT ...] [--networks FOLDER] [--public ../shared/machines]
+python benchmarks/recipe.py [--seeds 10] [--only TEXT ...] [--networks FOLDER] [--public FOLDER]
 """
 
-import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 from measuring import print_table
-from population import FIRST_SEED, PUBLIC, public_machines, saved_path
+from population import chosen, population_options, public_machines, saved_path
 
 import chaomata as cm
 
@@ -34,8 +32,8 @@ def row(machine, supervision, seeds, folder):
             accuracy = np.mean([run.accuracy(length, 16) for length in range(41, 501)])
         else:
             accuracy = run.accuracy(1000, 1000)
-        if folder is not None:
-            run.network.save(saved_path(folder, machine.name, seed))
+        if folder is not None and supervision == "every":
+            run.network.save(saved_path(folder, machine.name, seed), overwrite=True)
         found.append((accuracy, run.solved, run.trials, seconds))
     accuracy, solved, trials, seconds = np.transpose(found)
     return [
@@ -51,18 +49,12 @@ def row(machine, supervision, seeds, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--only", nargs="+", default=[""], help="machines whose names hold any of these")
-    parser.add_argument("--networks", type=Path, help="keep the networks here, for the other benchmarks")
-    parser.add_argument("--public", type=Path, default=PUBLIC)
-    arguments = parser.parse_args()
+    options = population_options(__doc__)
     tasks = [(cm.load_machine(name), "last") for name in LAST_STEP_ONLY]
     tasks += [
         (machine, "every")
-        for machine in [*map(cm.load_machine, EVERY_STEP), *public_machines(arguments.public)]
+        for machine in [*map(cm.load_machine, EVERY_STEP), *public_machines(options.public)]
     ]
-    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
     cm.train("parity_check", trials=1)
     print_table(
         [
@@ -75,11 +67,7 @@ def main():
             "Median trials",
             "Median seconds",
         ],
-        (
-            row(*task, seeds, arguments.networks)
-            for task in tasks
-            if any(text in task[0].name for text in arguments.only)
-        ),
+        (row(*task, options.seeds, options.networks) for task in tasks if chosen(task[0], options)),
     )
 
 

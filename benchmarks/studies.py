@@ -14,9 +14,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+from measuring import timed
 
 import chaomata as cm
 from chaomata.resources import single_threaded_blas
@@ -26,12 +27,6 @@ MACHINE = cm.load_machine("cerny:3")
 TINY = {"recipe": "paper", "hidden_size": 8, "trials": 20, "lengths": [3], "test_trials": 16}
 ORDINARY = {"recipe": "paper", "lengths": [50]}
 PLAIN_RUNS = 1000  # at most, in the loop that a sweep is compared with
-
-
-def timed(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call(*arguments, **keywords)
-    return time.perf_counter() - start, result
 
 
 def plain_loop(settings: dict[str, Any], runs: int) -> tuple[float, float]:

@@ -14,8 +14,19 @@ from functools import partial
 from itertools import product
 from math import ceil
 
-from measuring import CORES, best_seconds, on_one_core, print_table
+import numpy as np
+from measuring import best_seconds, on_one_core, print_table
 
+import chaomata as cm
+from chaomata.kernels.layout import zeros
+from chaomata.kernels.routines import compiled
+from chaomata.kernels.sampling import draw
+from chaomata.kernels.target import host
+from chaomata.kernels.vectors import Array, Index, Vector
+from chaomata.seeds import stream_key
+from chaomata.tasks.trials import trial_source
+
+CORES = os.sched_getaffinity(0)
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma",
@@ -37,11 +48,6 @@ SECONDS = 0.25  # in one timed call
 
 def peak_rate():
     """Multiply-adds a second, from independent chains that never leave the registers."""
-    from chaomata.kernels.layout import zeros
-    from chaomata.kernels.routines import compiled
-    from chaomata.kernels.target import host
-    from chaomata.kernels.vectors import Array, Index, Vector
-
     chains, turns = host().registers - 4, 20_000_000
 
     def spin(code, shape, values: Array, factor: Vector, turns: Index):
@@ -66,27 +72,35 @@ def _calibrated(prepare, least):
     return call, updates
 
 
+def peer_weights(network, settings):
+    names = ["input_weights", "feedback_weights", "readout_weights", "readout_bias"]
+    names += ["input_bias", "feedback_bias"] * settings.hidden_bias
+    return [np.ascontiguousarray(getattr(network, name).T) for name in names]
+
+
+def peer_trials(machine, settings, updates):
+    """The symbols and labels [update, step, word] that Chaomata trains on."""
+    (length,) = settings.lengths
+    words = np.empty((2, length, updates * settings.batch_size), np.int32)
+    draw(trial_source(machine, "uniform", length).source, stream_key(settings.seed, "trials"), 0, *words)
+    return words.reshape(2, length, updates, -1).swapaxes(1, 2)
+
+
 def compare(peers, recipe, **settings):
-    """Seconds a trial for Chaomata and each of `peers` {name: (peer, networks)}, and the multiply-adds in one."""
-    import numpy as np
-
-    import chaomata as cm
-    from chaomata.tasks.trials import draw_words
-
+    """Seconds a trial for Chaomata and `peers` {name: (peer, networks)}, and the multiply-adds in one."""
     machine, batch, (length,) = cm.load_machine(MACHINE), settings.get("batch_size", 1), settings["lengths"]
     settings |= {"test_trials": 1, "test_length": 1}
-    network = cm.train(machine, recipe, trials=0, **settings).network
-    names = ["input_weights", "feedback_weights", "readout_weights", "readout_bias"]
-    names += ["input_bias", "feedback_bias"] * settings.get("hidden_bias", False)
-    weights = [np.ascontiguousarray(getattr(network, name).T) for name in names]
+    untrained = cm.train(machine, recipe, trials=0, **settings)
+    network = untrained.network
     work = 3 * length * network.feedback_weights.size
 
     def ours(updates):
         return partial(cm.train, machine, recipe, network=network, trials=updates * batch, **settings)
 
     def theirs(peer, updates):
-        words = draw_words(machine, updates * batch, length, sampling="uniform")
-        return peer(weights, *(array.reshape(length, updates, batch).swapaxes(0, 1) for array in words))
+        return peer(
+            peer_weights(network, untrained.settings), *peer_trials(machine, untrained.settings, updates)
+        )
 
     # Enough for a first timing that the cost of a call does not dominate.
     least = ceil(1e9 / (batch * (work + 20_000 * length)))
@@ -166,8 +180,6 @@ def cells(peak, quick):
 
 
 def cores(peak, quick):
-    import chaomata as cm
-
     def train(seed):
         cm.train(MACHINE, "paper", lengths=[50], trials=5_000 if quick else 30_000, seed=seed)
 
@@ -208,10 +220,9 @@ def main():
     parser.add_argument("--avx2", action="store_true", help="turn AVX-512 off for everyone")
     parser.add_argument("--quick", action="store_true")
     arguments = parser.parse_args()
-    os.environ.update(AVX2 if arguments.avx2 else {})
+    if arguments.avx2:  # Numba has read the environment already.
+        os.execve(sys.executable, [word for word in sys.orig_argv if word != "--avx2"], os.environ | AVX2)
     on_one_core()
-    from chaomata.kernels.target import host
-
     began, peak = time.perf_counter(), peak_rate()
     print(f"{host().cpu}, {host().lanes} lanes, peak {2 * peak / 1e9:.0f} GFLOP/s. Microseconds a trial.\n")
     for name in arguments.tables or tables:

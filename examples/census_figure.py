@@ -19,9 +19,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
 import chaomata as cm
+from chaomata.report.runs import FINISHED
 from chaomata.report.style import BLUE, GREEN, GREY, INK, PALE, RED, STYLE, short_ticks
 from chaomata.studies.census import PREFIX, census_machines
-from chaomata.studies.summary import FINISHED
 
 EDGE = 1.2  # the paper's scale, at which the untrained network's exponent is near 0
 NUDGE = 0.008  # sideways, so that equal points of different scales all show

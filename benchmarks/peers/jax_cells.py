@@ -27,7 +27,7 @@ CELLS = {
 
 
 def _gradient(cell, weights, symbols, labels):
-    """Differentiates at a zero that is added to each step's feedback, so that W_hh's gradient is one product."""
+    """Differentiates at a zero added to each step's feedback, so that W_hh's gradient is one product."""
     feedback = weights[1]
 
     def loss(weights, nudges):

@@ -44,7 +44,7 @@ def grad_trial(weights, symbols, label):
 
 
 def hand_trial(weights, symbols, label):
-    """The weights after one trial. The feedback gradient is one product, where `grad` adds one for each step."""
+    """The weights after one trial. The feedback gradient is one product; `grad` adds one a step."""
     inputs, feedback, readout, _ = weights
     outputs, last, before = _forward(weights, symbols)
     output_error = _miss(outputs, label) * (1 - outputs**2)

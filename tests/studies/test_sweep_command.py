@@ -11,8 +11,9 @@ def test_sweep_prints_a_summary_and_writes_the_report(tiny, study_file, tmp_path
     path = study_file(tiny | {"feedback_scale": [0.5, 1.5], "score_needs_last_length": False})
     done = command("sweep", path, "--out", tmp_path, "--seeds", 3, "--trials", 100, "--json")
     summary, results = json.loads(done.out), cm.load_results(tmp_path)
-    assert (done.status, summary["runs"], results.trials.max()) == (0, 6, 100)
-    assert [point["mean_score"] for point in summary["points"]] == pytest.approx(results.score.mean("seed"))
+    assert (done.status, sum(summary["counts"].values()), results.trials.max()) == (0, 6, 100)
+    for standing in summary["rankings"][0]["standings"]:
+        assert standing["score"]["value"] == pytest.approx(results.score.sel(standing["settings"]).mean())
     assert {path.name for path in tmp_path.iterdir()} >= {
         "results.nc",
         "results.csv",

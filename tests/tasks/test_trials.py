@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import chaomata as cm
+from chaomata.kernels.sampling import draw
 from chaomata.tasks import trials
 from chaomata.tasks.trials import draw_words, word_blocks
 
@@ -85,3 +86,22 @@ def test_a_sampled_data_set_carries_the_machines_labels():
     ]
     with pytest.raises(cm.ChaomataError, match="limit"):
         cm.sample(machine, 10**10)
+
+
+def test_exploring_words_follow_a_walk_that_picks_each_next_state_equally_often():
+    table = np.array([[0, 0, 0, 1], [0, 2, 2, 1], [2, 2, 2, 2]])
+    machine = cm.Machine.from_table(table, ["low", "low", "high"])
+    chances, last = {}, {}
+    for word in product(range(4), repeat=3):
+        state, chances[word] = 0, 1.0
+        for symbol in word:
+            row = table[state].tolist()
+            state = row[symbol]
+            chances[word] /= len(set(row)) * row.count(state)
+        last[word] = state == 2
+    totals = {high: sum(chances[word] for word in chances if last[word] == high) for high in (False, True)}
+    words = np.empty((2, 3, 40_000), np.int32)
+    draw(trials.trial_source(machine, "balanced", 3, explore=True).source, np.uint64(1), 0, *words)
+    seen = Counter(map(tuple, words[0].T.tolist()))
+    expected = [20_000 * chance / totals[last[word]] for word, chance in chances.items()]
+    assert chisquare([seen[word] for word in chances], expected).pvalue > 0.001

@@ -9,20 +9,21 @@ from chaomata.cli.output import note, say, say_json, say_table
 from chaomata.report.comparison import Comparison, Pair
 from chaomata.report.ranking import Standing
 from chaomata.report.study import write_report
-from chaomata.report.summary import Summary, plain
+from chaomata.report.summary import Summary, plain, summarize
 from chaomata.report.verdicts import Finding
 
-MOST_ROWS, MOST_ERRORS, MOST_MACHINES = 25, 5, 60
+MOST_ROWS, MOST_ERRORS, MOST_TABLES, MOST_MACHINES = 25, 5, 4, 60
 
 
-def present(results: xr.Dataset, folder: Path, json: bool) -> None:
-    """Write the report, and print what it found."""
-    summary = write_report(results, folder)
+def present(results: xr.Dataset, folder: Path | None, json: bool) -> None:
+    """Print what the study found, and write its report if there is a folder for it."""
+    summary = summarize(results) if folder is None else write_report(results, folder)
     if json:
         say_json(plain(summary))
     else:
         _say_summary(summary)
-    _note_page(summary.page)
+    if summary.page:
+        _note_page(summary.page)
 
 
 def present_comparison(comparison: Comparison, json: bool) -> None:
@@ -53,9 +54,10 @@ def _say_summary(summary: Summary) -> None:
     say(f"{summary.tally} {summary.warning}".strip())
     for error, count in list(summary.errors.items())[:MOST_ERRORS]:
         say(f"{count:,} failed with {error}")
-    if len(summary.rankings) == 1 or summary.claims:
-        say(f"\nOn {summary.rankings[0].machine}, by trials to solve, with unsolved runs censored:")
-        _say_cells(summary.rankings[0].standings)
+    if len(summary.rankings) <= MOST_TABLES:
+        for ranking in summary.rankings:
+            say(f"\nOn {ranking.machine}, by trials to solve, with unsolved runs censored:")
+            _say_cells(ranking.standings)
     say()
     for ranking in summary.rankings[:MOST_MACHINES]:
         say(ranking.headline)

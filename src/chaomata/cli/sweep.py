@@ -8,27 +8,8 @@ from cyclopts import Parameter
 
 import chaomata as cm
 from chaomata.cli.options import with_settings
-from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
+from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.errors import SettingError
-
-MOST_ROWS, MOST_SETTINGS = 40, 3  # in the printed table; a larger study is left to its report
-
-
-def _say_summary(summary: dict[str, Any]) -> None:
-    points = summary["points"]
-    if len(points) <= MOST_ROWS and len(points[0]["coordinates"]) <= MOST_SETTINGS:
-        rows = [
-            [
-                *point["coordinates"].values(),
-                f"{point['solved']} of {point['finished']}",
-                "" if point["mean_score"] is None else f"{point['mean_score']:.3f}",
-                f"{point['failed']} failed" * bool(point["failed"]),
-            ]
-            for point in points
-        ]
-        say_table(rows, [*points[0]["coordinates"], "Solved", "Mean score", ""])
-    counts = ", ".join(f"{count:,} {status}" for status, count in summary["statuses"].items() if count)
-    say(f"{summary['name']}: {summary['runs']:,} runs; {counts}.")
 
 
 @with_settings(leave_out=["seed"])
@@ -69,7 +50,7 @@ def sweep(
     report
         Write report.html and its figures at the end.
     """
-    from chaomata.studies.summary import summarize
+    from chaomata.cli.findings import present
 
     made = cm.make_study(study, **settings | ({} if seeds is None else {"seeds": seeds}))
     if dry_run:
@@ -86,12 +67,6 @@ def sweep(
     except KeyboardInterrupt:
         note(f"Stopped. Finished runs are kept in {out}, and the same command goes on from there.")
         raise
-    summary = summarize(results)
-    if json:
-        say_json(summary)
-    else:
-        _say_summary(summary)
-    if report:
-        cm.write_report(results, out)
-    note(f"Wrote results.nc, results.csv{', report.html' * report} in {out}")
-    return int(summary["statuses"]["failed"] > 0)
+    note(f"Wrote results.nc and results.csv in {out}")
+    present(results, out if report else None, json)
+    return int((results["status"] == "failed").any())

@@ -99,6 +99,7 @@ def evaluate(
     seed
         Decides the words.
     """
+    from chaomata.networks.network import HARDENED
     from chaomata.tasks.load import load_task
 
     loaded = load_task(task, start)
@@ -127,4 +128,4 @@ def evaluate(
     ]
     say_table(rows, ["Length", "Accuracy", "Best constant", "Words"])
     if opened.hardened:
-        say("The network is hardened: it was fitted to a machine's states, not learned from examples alone.")
+        say(HARDENED)

@@ -7,7 +7,7 @@ import chaomata as cm
 from chaomata import files
 from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json
-from chaomata.verification.verify import HARDENED
+from chaomata.networks.network import HARDENED
 
 STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 

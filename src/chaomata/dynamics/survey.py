@@ -13,7 +13,7 @@ from chaomata.dynamics.orbits import Orbit, find_orbits
 from chaomata.dynamics.pca import StatePCA, state_pca
 from chaomata.errors import ChaomataError
 from chaomata.kernels.tangents.double import Doubles
-from chaomata.networks.network import Network
+from chaomata.networks.network import HARDENED, Network
 from chaomata.progress import progress_bar
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task
@@ -25,7 +25,6 @@ ORBIT_STATE_SIZE = 512
 ORBIT_STARTS = 12
 STEPS_BACK = 100
 NO_INPUT, TASK_INPUT = "no input", "task input"
-HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -206,7 +206,7 @@ class Vector(Number):
         return result
 
     def shifted(self, bits: int) -> Vector:
-        """Each lane's bit pattern, moved left or, if `bits` is negative, right and then read as a whole number."""
+        """Each lane's bits, moved left or, if `bits` is negative, moved right and read as an integer."""
         code, integers = self.code, ir.VectorType(INT32, self.code.lanes)
         pattern, distance = code.builder.bitcast(self.value, integers), integers([abs(bits)] * code.lanes)
         if bits < 0:

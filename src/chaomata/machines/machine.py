@@ -180,7 +180,7 @@ class Machine:
         return {symbol: index for index, symbol in enumerate(self.symbols)}
 
     def encode(self, word: Iterable[object]) -> list[int]:
-        """The symbol indices of a word; see `words.encode`."""
+        """The symbol indices of a word."""
         return encode(word, self._symbol_index, self.name)
 
     def output(self, word: Iterable[object]) -> str:

@@ -20,6 +20,8 @@ from chaomata.kernels.sampling import Integers
 from chaomata.machines import checks
 from chaomata.machines.words import encode
 
+HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
+
 TORCH_NAMES = {
     "input_weights": "rnn.weight_ih_l0",
     "feedback_weights": "rnn.weight_hh_l0",

@@ -13,12 +13,14 @@ from chaomata.report.ranking import Ranking, rank
 from chaomata.report.runs import Runs
 from chaomata.report.verdicts import VERDICTS, Finding
 from chaomata.studies.paper_design import find_design
+from chaomata.studies.results import failures
 
 
 @dataclass(frozen=True, repr=False)
 class Summary:
     name: str
-    page: Path
+    page: Path | None
+    """The report, if one was written."""
     counts: dict[str, int]
     """Runs by status."""
     errors: dict[str, int]
@@ -53,12 +55,14 @@ class Summary:
 
     def __repr__(self) -> str:
         lines = [f"{self.name}: {self.tally}", *(ranking.headline for ranking in self.rankings[:5])]
-        return "\n".join([*lines, *([self.verdict_tally] if self.claims else []), f"See {self.page}"])
+        return "\n".join(
+            [*lines, *[self.verdict_tally] * bool(self.claims), *[f"See {self.page}"] * bool(self.page)]
+        )
 
 
-def summarize(results: xr.Dataset, page: Path) -> Summary:
+def summarize(results: xr.Dataset, page: Path | None = None) -> Summary:
     runs = Runs.of(results)
-    errors = dict(Counter(runs["error"][runs["status"] == "failed"].tolist()).most_common())
+    errors = dict(failures(runs.results).most_common())
     design = find_design(runs.results)
     paper = ([], [], "") if design is None else (judge_claims(results), assumptions(design), caveat(design))
     return Summary(runs.results.attrs["name"], page, runs.counts(), errors, rank(runs), *paper)

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,11 @@ def load_results(folder: PathLike) -> xr.Dataset:
     raise FileError(
         f"{folder} is not a study's folder{'' if store.folder.exists() else ': it does not exist'}."
     )
+
+
+def failures(results: xr.Dataset) -> Counter[str]:
+    """How many runs failed with each message."""
+    return Counter(results["error"].values[results["status"].values == "failed"].tolist())
 
 
 def results_table(results: xr.Dataset) -> str:

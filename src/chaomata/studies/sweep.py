@@ -18,10 +18,9 @@ from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
 from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
 from chaomata.studies.populations import run_in_populations
-from chaomata.studies.results import publish
+from chaomata.studies.results import failures, publish
 from chaomata.studies.store import Store
 from chaomata.studies.study import Study, make_study
-from chaomata.studies.summary import errors
 from chaomata.studies.threads import run_on_threads, usable_cores
 from chaomata.training.device import check_device
 from chaomata.validation import number, whole_number
@@ -118,7 +117,7 @@ def sweep(
     results = assemble(index, store)
     if out is not None:
         publish(index, results, store)
-    if failed := errors(results):
+    if failed := failures(results):
         logging.getLogger("chaomata").warning(
             "%d of the runs failed, and the next sweep will try them again. The commonest error: %r",
             failed.total(),

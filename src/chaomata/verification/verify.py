@@ -7,7 +7,7 @@ from chaomata import limits
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.networks.network import HARDENED, Network
 from chaomata.networks.storage import load_network
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate
@@ -18,7 +18,6 @@ Verdict = Literal["proved", "refuted", "unknown"]
 
 FIRST_EFFORT = 0.1
 QUICK_EFFORT = 0.03
-HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
 
 
 @dataclass(frozen=True, repr=False)

@@ -26,7 +26,7 @@ def follow(
 
 @entry
 def first_wrong(outputs: Floats, labels: Integers, margins: Floats) -> tuple[int, int]:
-    """The first (step, word) at which `np.argmax` of `outputs` [step, word, output] is not the label, or (−1, −1).
+    """The first (step, word) at which the largest of `outputs` is not the label, or (−1, −1).
 
     `margins` [word] gets the label's lead over the best other output, at the word's last labelled step.
     """

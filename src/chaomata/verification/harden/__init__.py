@@ -22,7 +22,6 @@ from chaomata.verification.harden.fit import fit
 from chaomata.verification.prove import Prover
 from chaomata.verification.verify import quick_proof
 
-MOST_TRANSITIONS = 2_000  # The time grows with the cube of their number.
 RETREATS = 5
 MARGINS = (2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)
 
@@ -104,9 +103,10 @@ def hardening(network: Network | PathLike, machine: Machine | PathLike | None = 
         machine = extract(network)
     machine = load_machine(machine)
     smallest = machine.minimize(complete=False)
-    if (count := np.count_nonzero(smallest.table.next_state >= 0)) > MOST_TRANSITIONS:
+    if (count := np.count_nonzero(smallest.table.next_state >= 0)) > limits.HARDENED_TRANSITIONS:
         raise LimitError(
-            f"{machine.name} has {count:,} transitions when minimised; hardening allows {MOST_TRANSITIONS:,}."
+            f"{machine.name} has {count:,} transitions when minimised; "
+            f"hardening allows {limits.HARDENED_TRANSITIONS:,}."
         )
     if certificate := quick_proof(network, machine):
         return Hardening(network, replace(network, hardened=True), machine, certificate)

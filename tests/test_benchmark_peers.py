@@ -1,0 +1,28 @@
+"""The benchmark's peers do the same training as Chaomata."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chaomata as cm
+
+pytestmark = pytest.mark.peers
+
+
+@pytest.mark.parametrize("cell", [None, "tanh", "relu", "gru", "lstm"])
+def test_peers_change_the_feedback_as_chaomata_does(cell, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    import training
+
+    machine, batch = cm.load_machine(training.MACHINE), 4 if cell else 1
+    settings = training.CELL_SETTINGS | {"cell": cell} if cell else {}
+    run = cm.train(
+        machine, "paper", hidden_size=9, lengths=[6], batch_size=batch, trials=5 * batch, **settings
+    )
+    symbols, labels = training.peer_trials(machine, run.settings, 5)
+    start = training.peer_weights(run.initial_network, run.settings)
+    change = run.network.feedback_weights.T - start[1]
+    for name, (peer, _) in (training.cell_peers(cell) if cell else training.paper_peers()).items():
+        found = peer(start, symbols, labels)() - start[1]
+        np.testing.assert_allclose(found, change, atol=0.01 * abs(change).max(), err_msg=name)
