@@ -28,7 +28,10 @@ def read_text(path: PathLike, limit: int) -> str:
     try:
         return read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise FileError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+        raise FileError(
+            f"{path} is not UTF-8 text (byte {error.start}). If it is the file that you meant to give here, "
+            "save it as plain text in UTF-8."
+        ) from error
 
 
 def refuse_existing(path: PathLike) -> None:

@@ -1,5 +1,7 @@
 """The `chaomata` command: parse, call the library, print."""
 
+import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -33,8 +35,20 @@ for place, (name, (function, summary)) in enumerate(COMMANDS.items()):
     app.command(f"chaomata.cli.{function}", name=name, help=summary, sort_key=place)
 
 
+def _discard_output() -> None:
+    """Drop what standard output cannot take, or Python would try again at exit and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit with the status that it returns, 2 for bad input or 130 for Ctrl-C."""
+    """Run one command and exit with the status that it returns, 2 for bad input, 130 for Ctrl-C, or
+    141 for a closed pipe. An uncaught error would exit 1, which `verify` and `check` keep for a verdict.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
         status = app(arguments, exit_on_error=False)
     except CycloptsError:
@@ -44,4 +58,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         status = 2
     except KeyboardInterrupt:
         status = 130
+    except BrokenPipeError:
+        _discard_output()
+        status = 141
+    except OSError as error:
+        _discard_output()
+        note(f"Error: {error}")
+        status = 2
     sys.exit(status or 0)

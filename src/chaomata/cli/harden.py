@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import chaomata as cm
 from chaomata import files
-from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
+from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_machine, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.errors import SettingError
 from chaomata.verification.harden import hardening, require_hardenable
@@ -46,7 +46,7 @@ def harden(
     for path in paths:
         files.refuse_existing(path)
         files.require_writable(path)
-    loaded = None if machine is None else cm.load_machine(machine, start)
+    loaded = None if machine is None else open_machine(machine, start)
     opened = open_network(network, loaded, cell)
     if loaded is None:
         require_hardenable(opened)

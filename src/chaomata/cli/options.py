@@ -2,13 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_origin
 
 from cyclopts import Group, Parameter
 
 import chaomata as cm
-from chaomata.errors import SettingError
+from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.training.settings import GROUPS, SETTINGS, Matrix, value_type
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -22,7 +23,7 @@ CellOption = Annotated[str | None, Parameter(help="tanh or relu, for an nn.RNN f
 
 def whole_numbers(name: str, text: str) -> list[int]:
     try:
-        return [int(item) for item in text.replace(",", " ").split()]
+        return [int(item) for item in text.replace(",", " ").split() or [text]]
     except ValueError:
         raise SettingError(
             f"{name} is {text!r}; give whole numbers with commas between, as in 3,5,10."
@@ -60,6 +61,19 @@ def with_settings(leave_out: Collection[str] = ()) -> Callable[[Command], Comman
         return command
 
     return decorate
+
+
+def open_machine(source: str, start: str | None) -> "cm.Machine":
+    """Load a machine for a command that has no use for a data set."""
+    try:
+        return cm.load_machine(source, start)
+    except FileError as error:
+        from chaomata.tasks.load import load_task
+
+        with suppress(ChaomataError):
+            if isinstance(load_task(source), cm.Dataset):
+                error.args = (f"{error} It seems to hold labelled sequences; this command needs a machine.",)
+        raise
 
 
 def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", cell: str | None) -> "cm.Network":

@@ -57,15 +57,16 @@ def train(
     loaded = load_task(task, start)
     given = None if network is None else open_network(network, loaded, settings.get("cell"))
     run = cm.train(loaded, recipe, network=given, test=test, **settings)
+    if paths:  # Before printing, which fails if the reader of a pipe has gone.
+        run.network.save(paths[0])
+        files.write(paths[1], json_text(run.summary()) + "\n")
+        rows = [run.curve._fields, *zip(*run.curve, strict=True)]
+        files.write(paths[2], "".join(",".join(map(str, row)) + "\n" for row in rows))
     if json:
         say_json(run.summary())
     else:
         say(run)
     if paths:
-        run.network.save(paths[0])
-        files.write(paths[1], json_text(run.summary()) + "\n")
-        rows = [run.curve._fields, *zip(*run.curve, strict=True)]
-        files.write(paths[2], "".join(",".join(map(str, row)) + "\n" for row in rows))
         note(f"Wrote {', '.join(RESULT_FILES)} in {out}")
     elif not json:
         note("Add --out FOLDER to keep the network.")
@@ -104,6 +105,8 @@ def evaluate(
 
     loaded = load_task(task, start)
     opened = open_network(network, loaded, cell)
+    if not opened.is_finite:
+        note(f"{network} has weights that are not finite, as a run that diverged leaves them.")
     usual: list[Any] = [None] if isinstance(loaded, cm.Dataset) else [10, 100, 1000]
     results = {
         length: cm.evaluate(opened, loaded, length, count=count, seed=seed, sampling=sampling)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import chaomata as cm
 from chaomata import files
-from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
+from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_machine, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.networks.network import HARDENED
 
@@ -40,7 +40,7 @@ def verify(
     if certificate is not None:
         files.refuse_existing(certificate)
         files.require_writable(certificate)
-    loaded = cm.load_machine(machine, start)
+    loaded = open_machine(machine, start)
     result = cm.verify(open_network(network, loaded, cell), loaded, effort=effort, seed=seed)
     proof, wrong = result.certificate, result.refutation
     if proof and certificate is not None:
@@ -84,7 +84,7 @@ def check(
     machine
         A catalog name or a machine's file.
     """
-    proof, loaded = cm.load_certificate(certificate), cm.load_machine(machine, start)
+    proof, loaded = cm.load_certificate(certificate), open_machine(machine, start)
     opened = open_network(network, loaded, cell)
     result = cm.check_certificate(proof, opened, loaded)
     if json:

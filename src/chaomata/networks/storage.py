@@ -45,6 +45,9 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:
             f"{path} is not a whole safetensors file ({error}). A model saved by torch.save is a pickle, "
             "which Chaomata does not open: save its state_dict with safetensors.torch.save_file."
         ) from error
+    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")]).get("__metadata__") or {}
+    if metadata.get("format", "").startswith("chaomata "):
+        raise FileError(f"{path} is a {metadata['format'].removeprefix('chaomata ')}, not a network.")
     tensors = {}
     for name, tensor in stored:
         if tensor["dtype"] == "BF16":  # NumPy has no such type; it is the upper half of a float32.
@@ -55,9 +58,10 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:
             raise FileError(
                 f"{path}: {name} holds {tensor['dtype']} values, and weights must be floating-point."
             )
+        if not values.size or len(tensor["shape"]) > 32:  # Nothing else bounds such a shape.
+            raise FileError(f"{path}: {name} has the shape {tensor['shape'][:33]}, which no weights have.")
         tensors[name] = values.reshape(tensor["shape"])
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return tensors, header.get("__metadata__") or {}
+    return tensors, metadata
 
 
 def _names(metadata: dict[str, str], key: str) -> list[Any]:

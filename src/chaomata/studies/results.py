@@ -1,5 +1,6 @@
 """Reading a study's results and networks, and writing its tables."""
 
+import hashlib
 import io
 import math
 from collections import Counter
@@ -17,16 +18,32 @@ from chaomata.networks.network import Network
 from chaomata.networks.storage import network_from_tensors
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
-from chaomata.studies.records import FORMAT_VERSION, Record, part
+from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, Record, part
 from chaomata.studies.store import Store
 from chaomata.training.settings import Settings
+
+# HDF5 has no checksum for text, and ignores what follows its own end. So this and a digest go there.
+_TRAILER = b"chaomata sha256 "
+
+
+def _check_digest(path: Path) -> None:
+    """Raise if the file is not as it was written. One that another program saved again has no digest."""
+    with path.open("rb") as file:
+        end = file.seek(max(0, path.stat().st_size - len(_TRAILER) - DIGEST_BYTES))
+        trailer = file.read()
+        file.seek(0)
+        if trailer.startswith(_TRAILER) and not trailer.endswith(hashlib.sha256(file.read(end)).digest()):
+            raise FileError(f"{path} is damaged: it does not match its checksum. Run its sweep again.")
 
 
 def _read_netcdf(path: Path) -> xr.Dataset:
     try:
+        _check_digest(path)
         results = xr.load_dataset(path, engine="h5netcdf")
     except (OSError, ValueError, KeyError, RuntimeError) as error:
-        raise FileError(f"{path} is not a whole NetCDF file ({error}). Run its sweep again.") from error
+        raise FileError(
+            f"{path} is not a whole NetCDF file ({error}). Give a study's folder, or run its sweep again."
+        ) from error
     if "study" not in results.attrs or "status" not in results:
         raise FileError(f"{path} does not hold the results of a study.")
     if (version := results.attrs.get("format_version")) != FORMAT_VERSION:
@@ -85,7 +102,8 @@ def _write_tables(results: xr.Dataset, folder: Path) -> None:
         if values.dtype.kind == "f" and values.size
     }
     results.to_netcdf(content, engine="h5netcdf", encoding=packed)
-    files.write(folder / "results.nc", content.getvalue(), overwrite=True)
+    body = content.getvalue()
+    files.write(folder / "results.nc", body + _TRAILER + hashlib.sha256(body).digest(), overwrite=True)
     files.write(folder / "results.csv", results_table(results), overwrite=True)
 
 

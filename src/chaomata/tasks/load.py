@@ -1,7 +1,7 @@
 """One door for whatever can be trained on."""
 
+import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from chaomata.errors import SettingError
@@ -28,7 +28,7 @@ def load_task(source: TaskLike, start: str | None = None) -> Task:
     if (
         not isinstance(source, Task)
         and not is_catalog_name(str(source))
-        and Path(source).is_file()
+        and os.path.isfile(source)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         and holds_sequences(source)
     ):
         source = load_dataset(source)

@@ -1,6 +1,7 @@
 """Tables of words and labels: CSV, and MLRegTest's tab-separated text, which has no header."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _WORD_COLUMNS = ["word", "sequence", "string", "symbols", "tokens", "seq", "trac
 _LABEL_COLUMNS = ["label", "class", "target", "output", "accepted", "accept", "result"]
 _STATE_COLUMNS = {"state", "from", "source", "src", "currentstate", "presentstate", "next", "nextstate"}
 _BLANKS = {"-", "?", "na", "n/a", "#n/a", "nan", "null"}
+_FORMULA_ERRORS = {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 
 
 class _Layout(NamedTuple):
@@ -135,6 +137,9 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, headless:
     distinct, last = set(labels), labels[-1]
     if not whole and labels.count(last) == 1 and any(other.startswith(last) for other in distinct - {last}):
         raise FileError(f"{path}, line {lines[-1]}: the label {last!r} is incomplete. Is the file cut short?")
+    if errors := distinct & _FORMULA_ERRORS:
+        index = min(map(labels.index, errors))
+        raise FileError(f"{path}, line {lines[index]}: the label is a spreadsheet's error, {labels[index]}.")
     blanks = {label for label in distinct if label.lower() in _BLANKS}
     others = distinct - blanks
     if blanks and len(others) > 1 and all(_is_verdict(label) or label.isdigit() for label in others):
@@ -144,6 +149,11 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, headless:
         if f"{label}.0" in others:
             line = lines[labels.index(f"{label}.0")]
             raise FileError(f"{path}, line {line}: the label {label} is also spelled {label}.0. Use one.")
+        if (composed := unicodedata.normalize("NFC", label)) != label and composed in others:
+            raise FileError(
+                f"{path}, line {lines[labels.index(label)]}: the label {label!a} is also spelled "
+                f"{composed!a}, which looks the same. Use one."
+            )
     if not headless:
         return
     advice = "If it is a label, add the header word, label."

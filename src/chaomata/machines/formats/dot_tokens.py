@@ -8,7 +8,7 @@ Refuse = Callable[[str, int], NoReturn]
 
 _KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
 _TOKEN = re.compile(
-    r"""(?: \s+ | //[^\n]* | \#[^\n]* | /\*.*?\*/ )*+
+    r"""(?: \s+ | //[^\r\n]* | \#[^\r\n]* | /\*.*?\*/ )*+
     (?: (?P<mark> -> | -- | [][{}=;,:+] )
       | (?P<name> [A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff]* | -?(?:\.\d+|\d+(?:\.\d*)?)\w* )
       | "(?P<quoted> (?:[^"\\]+|\\.)*+ )"

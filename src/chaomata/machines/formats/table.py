@@ -28,6 +28,7 @@ def read(text: str, draft: Draft) -> None:
     if body and not text.endswith(("\n", "\r", ",", ";", "\t")) and widths[-1] < min(widths[:-1]):
         draft.refuse("the last row is short and has no line end. Is the file cut short?", body[-1][0])
     (_read_transitions if named else _read_grid)(head, body, draft)
+    _refuse_notes(body, draft)
 
 
 def write(machine: Machine) -> str:
@@ -45,6 +46,16 @@ def write(machine: Machine) -> str:
         following = machine.states[target] if target >= 0 else None
         rows.append([state, symbol, following, output, _yes(source == machine.start)])
     return write_rows(rows, mark_empty=True)
+
+
+def _refuse_notes(rows: list[Row], draft: Draft) -> None:
+    """A remark below the table would otherwise become a state. A marked state is no remark."""
+    used = {state for move in draft.transitions for state in (move.source, move.target)}
+    for line, cells in rows:
+        if len(cells) == 1 and restore(cells[0]) not in used and not cells[0].startswith(tuple("->→*@")):
+            draft.refuse(
+                f"{cells[0][:40]!r} stands alone, in no transition. If it is a note, remove it.", line
+            )
 
 
 def _yes(flag: bool) -> str:

@@ -1,0 +1,59 @@
+"""What a release stored opens in every later one. Never rewrite `stored/`: add files for a new version."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import chaomata as cm
+from chaomata.studies.attempt import Attempt
+from chaomata.studies.points import expand, make_job
+from chaomata.studies.store import Store
+
+STORED = Path(__file__).parent / "stored"
+DIGEST = "00e2d5f891ae7e18bb7fb8baa398ac86"
+
+
+def test_a_network_keeps_its_weights_and_answers():
+    network = cm.load_network(STORED / "network.safetensors")
+    assert (network.cell, network.hidden_size, network.hardened) == ("tanh", 8, True)
+    assert network.symbols == network.outputs == ("0", "1")
+    assert network.feedback_weights[0, :2].tolist() == [0.9389655590057373, -0.033855848014354706]
+    assert [network.output(word) for word in ("1", "101", "0111", "11" * 50)] == ["1", "0", "1", "0"]
+
+
+def test_a_certificate_is_still_accepted():
+    certificate = cm.load_certificate(STORED / "certificate.safetensors")
+    assert (certificate.n_boxes, certificate.n_nodes) == (5, 5)
+    network = cm.load_network(STORED / "network.safetensors")
+    assert cm.check_certificate(certificate, network, cm.load_machine(STORED / "parity.dot"))
+
+
+def test_a_lone_results_file_keeps_its_values():
+    results = cm.load_results(STORED / "results.nc")
+    assert results["status"].values.tolist() == ["unsolved", "unsolved"]
+    assert results["accuracy"].values.tolist() == [0.34375, 0.15625]
+    assert results["lyapunov_after"].sel(seed=1) == -0.36466853857040404
+    np.testing.assert_allclose(results["curve_accuracy"], [[0.52, 0.39], [0.53, 0.47]], rtol=1e-6)
+
+
+def test_a_study_folder_keeps_its_finished_run():
+    results = cm.load_results(STORED / "study")
+    assert results["status"].values.tolist() == ["unsolved", "pending"]
+    assert results["accuracy"].sel(seed=0) == 0.34375
+    weights = cm.study_network(results, seed=0).feedback_weights
+    assert weights[0].tolist() == [0.9812371134757996, 0.3836747407913208, 0.39982298016548157]
+    assert cm.study_settings(results, seed=0).feedback_learning_rate == 0.00005
+
+
+def test_a_checkpoint_goes_on_to_the_result_of_the_whole_run():
+    study = cm.make_study(STORED / "study.toml")
+    checkpoint = Store(STORED / "study").content(f"{DIGEST}-1", "checkpoint")
+    trainer = Attempt(make_job(study, expand(study)[0], 1), checkpoint).trainer
+    assert trainer.trial == 100
+    weights = trainer.network().feedback_weights
+    assert weights[0].tolist() == [0.8272214531898499, 0.31939074397087097, 0.5880373120307922]
+    while not trainer.done:
+        trainer.advance(None)
+    whole = cm.load_results(STORED / "results.nc")["curve_loss"].sel(seed=1)
+    assert list(trainer.result().curve.loss) == pytest.approx(whole.values, rel=1e-3)
