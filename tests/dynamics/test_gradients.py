@@ -3,7 +3,7 @@ import pytest
 from dynamics.reference import GATES, gaussian, size, step, with_feedback
 
 import chaomata as cm
-from chaomata.dynamics.gradients import sample_words
+from chaomata.dynamics.words import sample_words
 
 
 def by_finite_differences(network, word, label):

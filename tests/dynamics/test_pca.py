@@ -4,7 +4,7 @@ from dynamics.reference import GATES, exact, gaussian, size, step, with_feedback
 from scipy.spatial import KDTree
 
 import chaomata as cm
-from chaomata.dynamics.gradients import sample_words
+from chaomata.dynamics.words import sample_words
 
 RING = cm.load_machine("ring:3")
 

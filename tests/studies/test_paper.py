@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 
 import chaomata as cm
 from chaomata.cli import main
+from chaomata.report.paper_figures import PAPER_NAMES
+from chaomata.studies.index import make_index
 from chaomata.studies.paper_design import PaperDesign, find_design
 from chaomata.studies.paper_details import with_details
 from chaomata.studies.points import expand
@@ -77,6 +79,7 @@ def test_reproduce_writes_everything_and_prints_the_claims(reproduced):
         "figures",
         "runs",
     }
+    assert {path.stem for path in folder.glob("figures/*")} == set(PAPER_NAMES)
     for number in range(1, 9):
         assert {path.suffix for path in folder.glob(f"figures/fig{number}_*")} == {".png", ".svg"}
     for text in (printed, (folder / "report.html").read_text()):
@@ -161,3 +164,30 @@ def test_report_ranks_another_study_even_if_it_is_called_paper(command, tmp_path
     assert "claims" not in result.out
     assert (tmp_path / "figures" / "trials_to_solve.svg").is_file()
     assert "does not exist" in command("report", tmp_path / "absent").err
+
+
+def test_a_machine_in_memory_is_kept_for_the_figures(tmp_path):
+    machine = cm.Machine.from_table([[1, 0], [2, 0], [0, 1]], ["z", "y", "x"], name="in memory")
+    cm.sweep(cm.paper_study(1, machine=machine, **TINY | {"lengths": (2, 3, 12)}), tmp_path, workers=1)
+    results = cm.load_results(tmp_path)
+    assert find_design(results).load_machine(results).fingerprint == machine.fingerprint
+    for plot in (cm.plots.machine_diagram, cm.plots.outputs_over_trial, cm.plots.hidden_states):
+        ax = plot(results, Figure().subplots())
+        assert ax.lines or ax.collections or ax.patches
+
+
+@pytest.mark.parametrize("change", [{"measure": ()}, {"hidden_size": [5, 6]}, {"machine": "cerny:3"}])
+def test_a_study_that_only_looks_like_the_papers_is_not_judged_as_it(change):
+    grids = [dict(grid) for grid in cm.paper_study().grids]
+    if "machine" in change:
+        grids = [{"feedback_scale": grid["feedback_scale"]} for grid in grids[:2]]
+    study = cm.make_study(name="paper", recipe="paper", vary=grids, **{"measure": "gradient_flow"} | change)
+    assert PaperDesign.described("paper", make_index(study, expand(study))["study"]) is None
+
+
+def test_another_studys_report_removes_the_papers_figures(reproduced, tmp_path):
+    figures = shutil.copytree(reproduced[0] / "figures", tmp_path / "figures")
+    shutil.copy(figures / "fig4_score.png", figures / "kept.png")
+    results = cm.load_results(reproduced[0]).isel(machine=0, feedback_init=0, feedback_scale=0)
+    cm.write_report(results, tmp_path)
+    assert (list(figures.glob("fig*")), (figures / "kept.png").exists()) == ([], True)

@@ -153,3 +153,9 @@ def test_the_compiled_comparison_breaks_ties_as_argmax_does(values, label):
 )
 def test_repeats_are_written_as_powers(word, text):
     assert compact(tuple(word)) == text
+
+
+def test_files_and_catalog_names_are_read(tmp_path):
+    network, machine = wired(cm.load_machine("tomita:3"), "tanh"), cm.load_machine("tomita:4")
+    network.save(path := tmp_path / "network.safetensors")
+    assert_refuted(cm.refute(path, "tomita:4", effort=0.05), network, machine)

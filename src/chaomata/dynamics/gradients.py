@@ -3,31 +3,16 @@
 import numpy as np
 
 from chaomata import limits
+from chaomata.dynamics.words import for_network, sample_words
 from chaomata.files import PathLike
 from chaomata.kernels.tangents.double import Doubles, Step
 from chaomata.networks.network import Network
 from chaomata.networks.storage import load_network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
-from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Sampling, Task, Words, draw_words, trial_source
+from chaomata.tasks.trials import Sampling
 from chaomata.validation import whole_number
-
-
-def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampling, purpose: str) -> Words:
-    """`count` words of `length` symbols, or as near to it as the task has.
-
-    A data set gives whole words, at random from those that are long enough or else from its `count` longest.
-    """
-    if not isinstance(task, Dataset):
-        return draw_words(task, count, trial_source(task, sampling, length).longest, seed, sampling, purpose)
-    lengths = task.lengths
-    enough = np.flatnonzero(lengths >= min(length, np.sort(lengths)[-min(count, len(task))]))
-    chosen = generator(seed, purpose).permutation(enough)[:count]
-    places = task.offsets[chosen + 1] + np.arange(-lengths[chosen].max(), 0)[:, None]
-    symbols = np.where(places >= task.offsets[chosen], task.tokens[np.maximum(places, 0)], np.int32(-1))
-    return Words(symbols, task.labels[chosen][None])
 
 
 def gradient_flow(
@@ -50,14 +35,15 @@ def gradient_flow(
     network, task = load_network(network), None if task is None else load_task(task)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
     require_memory(count * (24 * length + 256 * network.hidden_size), "length and count")
+    symbols: np.ndarray
     if task is None:
         random = generator(whole_number("seed", seed), "gradient")
         symbols = random.integers(len(network.symbols), size=(length, count))
         labels = network.run(symbols).outputs.argmax(axis=1)
     else:
-        symbol_places, output_places = network.indices_for(task.symbols, task.outputs)
+        output_places = network.indices_for(task.symbols, task.outputs)[1]
         words = sample_words(task, count, length, whole_number("seed", seed), sampling, "gradient")
-        symbols, labels = np.append(symbol_places, -1)[words.symbols], output_places[words.labels[-1]]
+        symbols, labels = for_network(words.symbols, task, network), output_places[words.labels[-1]]
     logs = np.full(length, np.nan)
     if network.is_finite:
         readout = network.readout_weights.astype(np.float64)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
+from chaomata.dynamics.shares import wilson_interval
 from chaomata.errors import SettingError
 from chaomata.files import PathLike
 from chaomata.kernels.tangents.double import Doubles
@@ -37,9 +38,7 @@ class AccuracyByLength:
     @property
     def interval(self) -> tuple[Doubles, Doubles]:
         """The ends of Wilson's 95% interval."""
-        pull, accuracy = 1.96**2 / self.count, self.accuracy
-        centre, half = accuracy + pull / 2, np.sqrt(pull * accuracy * (1 - accuracy) + pull**2 / 4)
-        return (centre - half) / (1 + pull), (centre + half) / (1 + pull)
+        return wilson_interval(self.accuracy, self.count)
 
     def table(self) -> list[list[str]]:
         """A header and a row for each length."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from chaomata import limits
+from chaomata.dynamics.words import for_network
 from chaomata.errors import SettingError
 from chaomata.files import PathLike
 from chaomata.kernels.cells import CELLS
@@ -115,8 +116,7 @@ def lyapunov_spectrum(
     symbols = None
     if task is not None:
         task = load_task(task)
-        places = network.indices_for(task.symbols, ())[0]
-        symbols = places[symbol_stream(task, total_steps(steps, discard), seed, sampling)]
+        symbols = for_network(symbol_stream(task, total_steps(steps, discard), seed, sampling), task, network)
     if not network.is_finite:
         return Spectrum(np.full(count, np.nan), np.full(count, np.nan), size, DIVERGED)
     found = exponents(network.cell, network.parameters, symbols, count, steps, discard, start_range, random)

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from chaomata import limits
-from chaomata.dynamics.gradients import sample_words
 from chaomata.dynamics.lyapunov import require_finite, state_size
+from chaomata.dynamics.words import for_network, sample_words
 from chaomata.errors import SettingError
 from chaomata.files import PathLike
 from chaomata.kernels.tangents.double import Doubles
@@ -18,7 +18,7 @@ from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Sampling, Task, dataset_blocks
+from chaomata.tasks.trials import Sampling, dataset_blocks
 from chaomata.validation import whole_number
 
 Indices = NDArray[np.intp]
@@ -90,7 +90,7 @@ def state_pca(
         names, grouped_by = task.outputs, "label"
     else:
         words = sample_words(task, count, length, seed, sampling, "pca").symbols
-        hidden = network.run(_places(network, task)[words], keep="states").states
+        hidden = network.run(for_network(words, task, network), keep="states").states
         path = np.full((len(words) + 1, count), task.start, np.intp)
         for step, row in enumerate(words):
             path[step + 1] = task.table.next_state[path[step], row]
@@ -114,14 +114,10 @@ def state_pca(
     )
 
 
-def _places(network: Network, task: Task) -> Indices:
-    return np.append(network.indices_for(task.symbols, ())[0], -1)
-
-
 def _after_words(network: Network, dataset: Dataset, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     chosen = dataset.select(generator(seed, "pca").permutation(len(dataset))[:most])
     blocks = [
-        (network.run(_places(network, dataset)[words.symbols]).states, words.labels[0])
+        (network.run(for_network(words.symbols, dataset, network)).states, words.labels[0])
         for _, words in dataset_blocks(chosen)
     ]
     hidden, labels = map(np.concatenate, zip(*blocks, strict=True))

@@ -130,7 +130,8 @@ def _attractors(orbits: list[Orbit]) -> str:
 def _spectrum(network: Network, task: Task | None, count: int | None, steps: int, seed: int) -> Spectrum:
     """`count` exponents, or as many as the Kaplan–Yorke dimension needs."""
     spectrum = lyapunov_spectrum(network, count or FIRST_EXPONENTS, task, steps=steps, seed=seed)
-    while count is None and np.isnan(spectrum.kaplan_yorke) and len(spectrum) < MOST_EXPONENTS:
+    most = min(MOST_EXPONENTS, spectrum.state_size)
+    while count is None and np.isnan(spectrum.kaplan_yorke) and len(spectrum) < most:
         spectrum = lyapunov_spectrum(network, 4 * len(spectrum), task, steps=steps, seed=seed)
     return spectrum
 

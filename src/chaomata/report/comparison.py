@@ -14,7 +14,7 @@ from chaomata.errors import LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.report import figures
 from chaomata.report.claims import judge_claims
-from chaomata.report.page import Picture, check_replaceable, render, save_pictures, write_generated
+from chaomata.report.page import Picture, check_replaceable, render, save_pictures, single, write_generated
 from chaomata.report.plots.layout import main_setting, series_settings
 from chaomata.report.ranking import Standing, interval_text
 from chaomata.report.runs import Runs, value_text
@@ -73,7 +73,8 @@ def _side(results: xr.Dataset, reproductions: bool) -> Runs:
 def _differences(sides: list[Runs]) -> list[tuple[str, str, str]]:
     def texts(runs: Runs) -> dict[str, str]:
         varied = {name: runs.results[name].values.tolist() for name in runs.dimensions}
-        return {name: value_text(value) for name, value in (runs.fixed_settings | varied).items()}
+        values = runs.fixed_settings | varied | {"test": runs.description["test"]}
+        return {name: value_text(value) for name, value in values.items()}
 
     first, second = map(texts, sides)
     rows = [(name, first.get(name, "unset"), second.get(name, "unset")) for name in first | second]
@@ -126,7 +127,7 @@ def _pictures(both: Runs) -> Iterator[Picture]:
     for name in ("score", "success_rate", "trials_to_solve"):
         plot, title, caption, _ = figures.OUTCOMES[name]
         caption += figures.pooled(both, across + by)
-        yield figures.single(f"comparison_{name}", title, caption, plot, both, x=across, by=by)
+        yield single(f"comparison_{name}", title, caption, plot, both, x=across, by=by)
 
 
 def write_comparison(

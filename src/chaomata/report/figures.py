@@ -1,12 +1,12 @@
 """The figures of any study: which are drawn, and their captions."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
 from chaomata.report import plots
-from chaomata.report.page import Picture, draw_picture
+from chaomata.report.page import Picture, draw_picture, single
 from chaomata.report.plots.grids import MOST_PANELS, panel_shape
 from chaomata.report.plots.layout import curve_settings, main_setting, series_settings
 from chaomata.report.runs import Runs
@@ -58,15 +58,6 @@ CURVES = _by_name(
 )
 BY_MACHINE = ("success_rate", "trials_to_solve", "accuracy_by_length")
 NAMES = (*OUTCOMES, *BINNED, *CURVES, "heat_map", *(f"{name}_by_machine" for name in BY_MACHINE))
-
-
-def single(
-    name: str, title: str, caption: str, plot: Plot, runs: Runs, height: float = 3.4, **options: Any
-) -> Picture:
-    """A figure of one plot."""
-    return draw_picture(
-        name, title, caption, lambda figure: plot(runs, figure.subplots(), **options), (6.4, height)
-    )
 
 
 def pooled(runs: Runs, shown: list[str]) -> str:

@@ -1,11 +1,9 @@
 """One page on one network's dynamics."""
 
-from collections.abc import Callable
 from functools import partial
 from math import ceil
 from pathlib import Path
 
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from chaomata import files
@@ -16,7 +14,7 @@ from chaomata.files import PathLike
 from chaomata.networks.network import Network
 from chaomata.networks.storage import load_network
 from chaomata.report import dynamics_plots as plots
-from chaomata.report.page import Picture, check_replaceable, draw_picture, render, write_generated
+from chaomata.report.page import Picture, check_replaceable, draw_picture, render, single, write_generated
 from chaomata.report.style import literal
 from chaomata.tasks.load import TaskLike, load_task
 
@@ -84,31 +82,31 @@ def _draw_orbits(orbits: dict[str | None, list[Orbit]], pca: StatePCA, figure: F
         first = first or ax
 
 
-def _picture(name: str, title: str, caption: str, plot: Callable[[Axes], Axes], height: float = 3) -> Picture:
-    return draw_picture(name, title, caption, lambda figure: plot(figure.subplots()), (6.4, height))
-
-
 def _pictures(found: Survey, steps: int) -> list[Picture]:
     pictures = [
-        _picture(
+        single(
             "spectrum",
             "Lyapunov spectrum",
             f"The leading exponents over {steps:,} steps, with bands of two standard errors. Above 0, nearby "
             "states separate (chaos); below 0, small differences fade.",
-            partial(plots.spectra, found.spectra),
+            plots.spectra,
+            found.spectra,
+            3,
         ),
-        _picture(
+        single(
             "gradient",
             "Gradient against steps back",
             "How much the last answer's margin depends on an earlier state, as a share of its dependence on "
             "the last state, averaged over words.",
-            partial(plots.gradient, found.log_gradient),
+            plots.gradient,
+            found.log_gradient,
+            3,
         ),
     ]
     if found.accuracy is not None:
         caption = "The band is a 95% interval. For a verdict on all words, use chaomata verify."
         pictures.append(
-            _picture("accuracy", "Accuracy against length", caption, partial(plots.accuracy, found.accuracy))
+            single("accuracy", "Accuracy against length", caption, plots.accuracy, found.accuracy, 3)
         )
     if (pca := found.pca) is not None:
         caption = (
@@ -118,7 +116,7 @@ def _pictures(found: Survey, steps: int) -> list[Picture]:
         )
         if len(pca.transitions):
             caption += f" Transitions join them if there are at most {plots.MOST_ARROWS}; loops are left out."
-        pictures.append(_picture("states", "Principal components", caption, partial(plots.states, pca), 4.6))
+        pictures.append(single("states", "Principal components", caption, plots.states, pca, 4.6))
         if found.orbits:
             caption = (
                 "Each panel repeats one input for ever, on the same principal axes. Dots are stable or "

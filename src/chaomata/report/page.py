@@ -82,6 +82,21 @@ def draw_picture(
     return Picture(name, title, caption, inches, png.getvalue(), svg.getvalue())
 
 
+def single(
+    name: str,
+    title: str,
+    caption: str,
+    plot: Callable[..., object],
+    data: Any,
+    height: float = 3.4,
+    **options: Any,
+) -> Picture:
+    """A figure of one `plot(data, axes, **options)`."""
+    return draw_picture(
+        name, title, caption, lambda figure: plot(data, figure.subplots(), **options), (6.4, height)
+    )
+
+
 def render(template: str, *, title: str, **context: Any) -> str:
     """A page from one of `templates/`. All text is escaped."""
     return _TEMPLATES.get_template(template).render(title=title, mark=MARK, version=__version__, **context)

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure, SubFigure
 
 from chaomata.report import plots
 from chaomata.report.claims import main_runs
-from chaomata.report.figures import BINS, CENSORED, SEEDS, single
-from chaomata.report.page import Picture, draw_picture
+from chaomata.report.figures import BINS, CENSORED, SEEDS
+from chaomata.report.page import Picture, draw_picture, single
 from chaomata.report.plots.paper import example_seed
 from chaomata.report.runs import Runs
 from chaomata.studies.paper import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
@@ -17,6 +17,11 @@ from chaomata.studies.paper_design import paper_design
 from chaomata.studies.paper_details import STAGES
 
 CURVE = "One seed in colour, with a dotted line where its length grows; the other seeds in grey."
+PAPER_NAMES = (
+    "score_and_lyapunov", "fig1_machine", "fig2_network", "fig3_learning", "fig4_score", "fig5_lyapunov",
+    "fig6_self_learning", "fig7_self_score", "fig8_hidden_states", "trials_to_last_length", "error_flow",
+    "accuracy_by_length", "success_against_lyapunov",
+)  # fmt: skip
 
 
 def _main(runs: Runs, figure: Figure) -> None:

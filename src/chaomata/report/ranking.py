@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chaomata.report.runs import Runs, value_text
+from chaomata.report.runs import FINISHED, Runs, value_text
 from chaomata.report.statistics import Estimate, log_rank
 
 SIGNIFICANCE = 0.05
@@ -46,7 +46,7 @@ class Standing:
 
     @property
     def finished(self) -> int:
-        return sum(self.counts.values()) - self.counts["failed"] - self.counts["pending"]
+        return sum(self.counts[status] for status in FINISHED)
 
     @property
     def order(self) -> list[float]:

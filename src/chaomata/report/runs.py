@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import xarray as xr
@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from chaomata.errors import SettingError, suggestion
 from chaomata.report.statistics import Estimate, censored_quartiles, mean, wilson
+from chaomata.training.run import Status
 
-FINISHED = ("solved", "unsolved", "diverged")
+FINISHED: tuple[str, ...] = get_args(Status)
 STATUSES = (*FINISHED, "failed", "pending")
 
 Names = str | Sequence[str]

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
-CONFIDENCE = 0.95
-_UPPER = (1 + CONFIDENCE) / 2
+from chaomata.dynamics.shares import UPPER_QUANTILE, wilson_interval
 
 
 class Estimate(NamedTuple):
@@ -31,13 +30,10 @@ UNKNOWN = Estimate(math.nan, math.nan, math.nan)
 
 
 def wilson(successes: int, count: int) -> Estimate:
-    """A share k/n with Wilson's interval, (k + z²/2 ± z √(k(n − k)/n + z²/4)) / (n + z²)."""
+    """A share with Wilson's interval."""
     if not count:
         return UNKNOWN
-    z, share = float(ndtri(_UPPER)), successes / count
-    center, half = successes + z**2 / 2, z * math.sqrt(share * (count - successes) + z**2 / 4)
-    low, high = (center - half) / (count + z**2), (center + half) / (count + z**2)
-    return Estimate(share, min(max(low, 0), share), max(min(high, 1), share))
+    return Estimate(successes / count, *map(float, wilson_interval(successes / count, count)))
 
 
 def mean(values: ArrayLike) -> Estimate:
@@ -47,7 +43,7 @@ def mean(values: ArrayLike) -> Estimate:
     if len(sample) < 2:
         return Estimate(float(sample[0]), math.nan, math.nan) if len(sample) else UNKNOWN
     center = float(sample.mean())
-    half = float(stdtrit(len(sample) - 1, _UPPER) * sample.std(ddof=1) / math.sqrt(len(sample)))
+    half = float(stdtrit(len(sample) - 1, UPPER_QUANTILE) * sample.std(ddof=1) / math.sqrt(len(sample)))
     return Estimate(center, center - half, center + half)
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from chaomata.files import PathLike
 from chaomata.report import figures
 from chaomata.report.page import check_replaceable, is_generated, render, save_pictures, write_generated
-from chaomata.report.paper_figures import paper_pictures
+from chaomata.report.paper_figures import PAPER_NAMES, paper_pictures
 from chaomata.report.runs import Runs, value_text
 from chaomata.report.summary import Summary, summarize
 from chaomata.studies.paper_design import find_design
@@ -30,7 +30,7 @@ def write_report(results: xr.Dataset, folder: PathLike) -> Summary:
     pictures = list(paper_pictures(runs) if paper else figures.study_pictures(runs))
     save_pictures(pictures, drawn)
     # A figure of an earlier study in this folder would pass for one of these.
-    for name in set(figures.NAMES) - {picture.name for picture in pictures}:
+    for name in {*figures.NAMES, *PAPER_NAMES} - {picture.name for picture in pictures}:
         for path in filter(is_generated, (drawn / f"{name}.png", drawn / f"{name}.svg")):
             path.unlink()
     attributes = runs.results.attrs

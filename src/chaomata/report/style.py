@@ -8,9 +8,8 @@ from matplotlib.colors import to_hex
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-COLORS = BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
-    "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9",
-)  # fmt: skip
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
+BLUE, RED, GREEN, ORANGE = COLORS[:4]
 INK, GREY, PALE = "#1f2933", "#7b8794", "#e9edf1"
 MARKERS = "os^Dv<>P"
 

@@ -16,6 +16,7 @@ from chaomata.tasks.dataset import Dataset
 from chaomata.training.settings import SETTINGS
 
 CELL_BYTES = 400  # of the results in memory, apart from their arrays
+VARIES = "varies"
 
 
 def coordinate_text(value: Any) -> str:
@@ -32,12 +33,28 @@ def _axis(values: list[Any]) -> dict[Any, Any]:
     return {value: coordinate_text(value) for value in distinct}
 
 
-def _description(study: Study, points: list[Point]) -> dict[str, Any]:
+def _fixed_settings(study: Study, points: list[Point]) -> dict[str, Any]:
+    """What holds outside the grids, with `VARIES` for a setting that follows a varied one."""
     try:
         base = settings_at(study, {})
     except ChaomataError:  # The settings outside the grids need not be usable alone.
         base = settings_at(study, points[0].chosen)
-    settings = {name: getattr(base, name) for name in SETTINGS if name != "seed"}
+    # One point for each way in which `resolve` lets one setting decide others.
+    kinds = {
+        (*chosen, chosen.get("recipe"), chosen.get("loss"), chosen.get("feedback_matrix") is None): chosen
+        for chosen in (point.chosen for point in points)
+    }
+    used = [settings_at(study, chosen) for chosen in kinds.values()]
+
+    def stated(name: str) -> Any:
+        values = {getattr(settings, name) for settings in ([base] if name in study.varied else used)}
+        return values.pop() if len(values) == 1 else VARIES
+
+    return {name: stated(name) for name in SETTINGS if name != "seed"}
+
+
+def _description(study: Study, points: list[Point]) -> dict[str, Any]:
+    settings = _fixed_settings(study, points)
     return {
         "recipe": study.recipe,
         "settings": settings | {"feedback_matrix": study.settings.get("feedback_matrix")},

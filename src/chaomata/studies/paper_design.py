@@ -11,16 +11,18 @@ from typing import Any
 import xarray as xr
 
 from chaomata.errors import ChaomataError, FileError, SettingError
-from chaomata.machines.load import is_catalog_name, load_machine
+from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.studies.index import coordinate_text, make_index
 from chaomata.studies.paper import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.studies.points import expand
+from chaomata.studies.records import Record
 from chaomata.studies.store import Store
 from chaomata.studies.study import Study
 from chaomata.training.settings import SETTINGS
 
 LONGEST_FOLDER_NAME = 60
+DIMENSIONS = {"machine", "feedback_init", "feedback_scale"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,13 @@ class PaperDesign:
         """From a study's name and stored description; None if it is not the paper's."""
         grids = study["grids"]
         scales = [tuple(grid.get("feedback_scale", ())) for grid in grids[:2]]
-        if name != NAME or scales != [RANDOM_SCALES, SELF_SCALES]:
+        # A study of the user's may share the name and the scales, and still lack what the claims need.
+        if (
+            (name, scales) != (NAME, [RANDOM_SCALES, SELF_SCALES])
+            or any(grid.keys() != DIMENSIONS for grid in grids)
+            or any(task["kind"] == "data" for task in study["machines"].values())
+            or "gradient_flow" not in study["measure"]
+        ):
             return None
         machine, contrast = grids[0]["machine"][0], grids[2]["machine"][0] if grids[2:] else None
         return cls(machine, study["machines"][machine]["fingerprint"], contrast, study["settings"])
@@ -68,11 +76,8 @@ class PaperDesign:
         digest = hashlib.sha256(json.dumps([changes, self.fingerprint]).encode()).hexdigest()
         return f"{text[:LONGEST_FOLDER_NAME]}-{digest[:8]}"
 
-    def _copy(self, folder: Path) -> Path:
-        return Store(folder).runs / f"{self.fingerprint}.dot"
-
     def claim_folder(self, folder: Path, study: Study) -> None:
-        """Refuse a folder that holds other results, and leave a copy of the machine there for the report."""
+        """Refuse a folder that holds other results."""
         store = Store(folder)
         store.check_usable()
         if (index := store.read_index()) is not None:
@@ -86,24 +91,29 @@ class PaperDesign:
                     f"{folder} holds {held}, whose report would be replaced. "
                     "Choose another --out, or give none."
                 )
-        machine = study.tasks[self.machine]
-        if not is_catalog_name(self.machine) or load_machine(self.machine).fingerprint != self.fingerprint:
-            assert isinstance(machine, Machine)
-            machine.save(self._copy(folder), overwrite=True)
 
     def load_machine(self, results: xr.Dataset) -> Machine | None:
-        """The machine that was learned; None if its file is gone or has changed."""
-        folder = Path(results.encoding.get("source", ".")).parent
-        for source in (self._copy(folder), self.machine):
-            with suppress(ChaomataError):
-                if (machine := load_machine(source)).fingerprint == self.fingerprint:
-                    return machine
+        """The machine that was learned; None if the runs are gone, and its file too or that has changed."""
+        store = Store(Path(results.encoding.get("source", ".")).parent)
+        if (machine := store.read_machine(self.fingerprint)) is not None:
+            return machine
+        with suppress(ChaomataError):
+            if (machine := load_machine(self.machine)).fingerprint == self.fingerprint:
+                return machine
         return None
+
+
+def keep_machine(study: Study, index: Record, store: Store) -> None:
+    """Store a reproduction's machine, which its figures need. No other study's report reads a machine."""
+    if design := PaperDesign.described(index["name"], index["study"]):
+        machine = study.tasks[design.machine]
+        assert isinstance(machine, Machine)
+        store.write_machine(machine)
 
 
 def find_design(results: xr.Dataset) -> PaperDesign | None:
     """None unless `results` are a reproduction's, with all their dimensions."""
-    if not {"machine", "feedback_init", "feedback_scale", "seed"} <= set(results.dims):
+    if not {*DIMENSIONS, "seed"} <= set(results.dims):
         return None
     return PaperDesign.described(results.attrs["name"], json.loads(results.attrs["study"]))
 

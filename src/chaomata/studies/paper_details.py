@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import softmax
 
-from chaomata.dynamics.gradients import sample_words
 from chaomata.dynamics.pca import state_pca
+from chaomata.dynamics.words import sample_words
 from chaomata.errors import ChaomataError
 from chaomata.machines.machine import Machine
 from chaomata.networks.network import Network

@@ -1,6 +1,6 @@
 """A results folder.
 
-Every file under `runs/` is named for the run that it holds, renamed into place whole, and checked when read.
+Every file under `runs/` is named for what it holds, renamed into place whole, and checked when read.
 So there is no lock and no database: two sweeps can only replace a run by the same run, and a damaged file
 is a run that is still to do.
 """
@@ -8,6 +8,7 @@ is a run that is still to do.
 import os
 import time
 from contextlib import suppress
+from dataclasses import fields
 from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +16,7 @@ from typing import Literal, NamedTuple
 from chaomata import files
 from chaomata.errors import FileError
 from chaomata.files import PathLike
+from chaomata.machines.machine import Machine
 from chaomata.studies.records import Record, is_whole, seal, unseal
 
 OUTPUTS = ("results.nc", "results.csv", "report.html", "figures")
@@ -22,7 +24,7 @@ INDEX = "study"
 SCRATCH = f".{'[0-9a-f]' * 32}.partial"  # as `files.writing` names them
 ABANDONED_SECONDS = 3600  # after which an unfinished write cannot be another sweep's
 
-Kind = Literal["run", "checkpoint", "failure"]
+Kind = Literal["run", "checkpoint", "failure", "machine"]
 
 
 class Outcome(NamedTuple):
@@ -77,6 +79,14 @@ class Store:
         if outcome.kind == "run":
             for kind in ("checkpoint", "failure"):
                 Path(self._path(outcome.key, kind)).unlink(missing_ok=True)
+
+    def write_machine(self, machine: Machine) -> None:
+        record = {field.name: getattr(machine, field.name) for field in fields(machine)}
+        self.save(Outcome(machine.fingerprint, "machine", seal(machine.fingerprint, record)))
+
+    def read_machine(self, fingerprint: str) -> Machine | None:
+        content = self.content(fingerprint, "machine")
+        return None if content is None else Machine(**unseal(content))
 
     def write_index(self, index: Record) -> None:
         files.write(self._index, seal(INDEX, index), overwrite=True)

@@ -16,6 +16,7 @@ from chaomata.progress import progress_bar
 from chaomata.resources import single_threaded_blas
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
+from chaomata.studies.paper_design import keep_machine
 from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
 from chaomata.studies.populations import run_in_populations
 from chaomata.studies.results import failures, publish
@@ -100,6 +101,7 @@ def sweep(
 
             client = stack.enter_context(connected(client, scheduler))
         store.write_index(index)
+        keep_machine(study, index, store)
         store.remove_abandoned_writes()
         stack.enter_context(single_threaded_blas())
         bar = stack.enter_context(progress_bar(study.name, len(pending), progress))

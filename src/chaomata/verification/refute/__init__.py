@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from chaomata import limits
+from chaomata.files import PathLike
 from chaomata.kernels.sampling import Integers
+from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.networks.network import Network
+from chaomata.networks.storage import load_network
 from chaomata.seeds import generator
 from chaomata.validation import number, whole_number
 from chaomata.verification.refute.beam import beams, dangers, most_dangerous
@@ -107,13 +110,16 @@ class _Search:
         return [sentence for key, sentence in sentences.items() if done[key]]
 
 
-def refute(network: Network, machine: Machine, *, effort: float = 1.0, seed: int = 0) -> Refutation:
+def refute(
+    network: Network | PathLike, machine: Machine | PathLike, *, effort: float = 1.0, seed: int = 0
+) -> Refutation:
     """Look for a non-empty word on which `machine` is defined and `network` gives another answer.
 
     Symbols and outputs are matched by name. `effort` scales the work, which is counted in steps of the
     network and not in seconds, so the result depends only on the arguments.
     Finding nothing proves nothing.
     """
+    network, machine = load_network(network), load_machine(machine)
     effort = number("effort", effort, 0, limits.SEARCH_EFFORT)
     random = generator(whole_number("seed", seed), "refute")
     joint, unit = Joint(network, machine), affordable(network, STEPS)
