@@ -115,6 +115,16 @@ def test_weights_without_content_cannot_claim_a_huge_shape(file):
         cm.load_network(file("hollow.safetensors", content))
 
 
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [({"readout.bias": np.array([1e300, 0])}, "too large"), ({"Noneweight": np.ones(3)}, "It holds")],
+)
+def test_a_tensor_that_does_not_fit_is_named(file, extra, message):
+    content = safetensors.numpy.save(cm.load_network(STORED / "network.safetensors").state_dict() | extra)
+    with pytest.raises(FileError, match=message):
+        cm.load_network(file("model.safetensors", content), cell="tanh")
+
+
 def test_a_dot_comment_ends_at_a_lone_carriage_return(file):
     old = file("old.dot", (STORED / "parity.dot").read_bytes().replace(b"\n", b"\r"))
     assert cm.load_machine(old).fingerprint == cm.load_machine(STORED / "parity.dot").fingerprint

@@ -73,7 +73,8 @@ def _front_and_readout(rest: dict[str, Any], inputs: int, size: int) -> tuple[An
         for front in [None, *(layer for layer in layers if layer != readout)]
         if rest[f"{readout}weight"].shape[1] == size
         and (front is None or rest[f"{front}weight"].shape[1] == inputs)
-        and set(rest) <= {f"{front}weight", f"{readout}weight", f"{readout}bias"}
+        and set(rest)
+        <= {f"{readout if front is None else front}weight", f"{readout}weight", f"{readout}bias"}
     ]
     if len(options) > 1:
         options = [(front, readout) for front, readout in options if "emb" in str(front).lower()]

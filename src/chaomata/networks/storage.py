@@ -60,6 +60,8 @@ def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:
             )
         if not values.size or len(tensor["shape"]) > 32:  # Nothing else bounds such a shape.
             raise FileError(f"{path}: {name} has the shape {tensor['shape'][:33]}, which no weights have.")
+        if values.itemsize > 4 and (np.abs(values[np.isfinite(values)]) > np.finfo(np.float32).max).any():
+            raise FileError(f"{path}: {name} has a weight that is too large for float32.")
         tensors[name] = values.reshape(tensor["shape"])
     return tensors, metadata
 
