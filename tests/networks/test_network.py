@@ -19,7 +19,8 @@ def make(cell="tanh", **chosen):
 
 @pytest.mark.parametrize("cell", ["tanh", "relu", "gru", "lstm"])
 def test_running_matches_the_oracle(cell):
-    network, words = make(cell), np.random.default_rng(0).integers(0, 2, (300, 21))
+    network = make(cell, feedback_scale=0.8, input_range=1.0)  # Contracting, so rounding does not grow.
+    words = np.random.default_rng(0).integers(0, 2, (300, 21))
     activity = network.run(words, keep="states")
     expected = np.array(oracle.run(cell, network.parameters, words[:, 20])[0][1:])
     np.testing.assert_allclose(activity.states[:, 20, 0], expected, atol=1e-5)
