@@ -111,7 +111,7 @@ def test_damaged_files_are_made_again_and_whole_ones_are_not(tiny, tmp_path, beg
     for path in halved, tmp_path / "runs/study.index", tmp_path / "results.nc", tmp_path / "results.csv":
         os.truncate(path, path.stat().st_size // 2)
     for path in tmp_path, tmp_path / "results.nc":
-        with pytest.raises(FileError, match="Run its sweep again"):
+        with pytest.raises(FileError, match=r"(?i)run its sweep again"):
             cm.load_results(path)
     begun.clear()
     assert_undisturbed(cm.sweep(out=tmp_path, seeds=6, **tiny), tmp_path, reference)

@@ -46,7 +46,7 @@ def reproduce(
     design = PaperDesign.planned(study)
     folder = DEFAULT_PARENT / design.folder_name if out is None else out
     check_replaceable(folder / "report.html")
-    design.claim_folder(folder, study)
+    design.claim_folder(folder)
     try:
         results = cm.sweep(study, folder, workers=workers, progress=True)
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from chaomata.kernels.sampling import Integers
 from chaomata.networks.network import Network
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Sampling, Task, Words, draw_words, trial_source
+from chaomata.tasks.trials import Sampling, Task, Words, dataset_words, draw_words, trial_source
 
 
 def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampling, purpose: str) -> Words:
@@ -18,10 +18,7 @@ def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampl
         return draw_words(task, count, trial_source(task, sampling, length).longest, seed, sampling, purpose)
     lengths = task.lengths
     enough = np.flatnonzero(lengths >= min(length, np.sort(lengths)[-min(count, len(task))]))
-    chosen = generator(seed, purpose).permutation(enough)[:count]
-    places = task.offsets[chosen + 1] + np.arange(-lengths[chosen].max(), 0)[:, None]
-    symbols = np.where(places >= task.offsets[chosen], task.tokens[np.maximum(places, 0)], np.int32(-1))
-    return Words(symbols, task.labels[chosen][None])
+    return dataset_words(task, generator(seed, purpose).permutation(enough)[:count])
 
 
 def for_network(symbols: Integers, task: Task, network: Network) -> Integers:

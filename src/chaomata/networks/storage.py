@@ -35,21 +35,28 @@ def save_network(network: Network, path: PathLike, overwrite: bool = False) -> N
     )
 
 
+def read_safetensors(path: PathLike, limit: int, advice: str = "") -> tuple[dict[str, Any], dict[str, str]]:
+    """Each tensor's dtype, shape and data, and the metadata, which the library does not give for bytes."""
+    content = files.read_bytes(path, limit)
+    try:
+        stored = dict(safetensors.deserialize(content))
+    except safetensors.SafetensorError as error:
+        raise FileError(f"{path} is not a whole safetensors file ({error}).{advice}") from error
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return stored, header.get("__metadata__") or {}
+
+
 def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:
     """The floating-point tensors of a safetensors file, and its metadata."""
-    content = files.read_bytes(path, limits.NETWORK_FILE_BYTES)
-    try:
-        stored = safetensors.deserialize(content)
-    except safetensors.SafetensorError as error:
-        raise FileError(
-            f"{path} is not a whole safetensors file ({error}). A model saved by torch.save is a pickle, "
-            "which Chaomata does not open: save its state_dict with safetensors.torch.save_file."
-        ) from error
-    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")]).get("__metadata__") or {}
+    advice = (
+        " A model saved by torch.save is a pickle, which Chaomata does not open: "
+        "save its state_dict with safetensors.torch.save_file."
+    )
+    stored, metadata = read_safetensors(path, limits.NETWORK_FILE_BYTES, advice)
     if metadata.get("format", "").startswith("chaomata "):
         raise FileError(f"{path} is a {metadata['format'].removeprefix('chaomata ')}, not a network.")
     tensors = {}
-    for name, tensor in stored:
+    for name, tensor in stored.items():
         if tensor["dtype"] == "BF16":  # NumPy has no such type; it is the upper half of a float32.
             values = (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32)
         elif tensor["dtype"] in _DTYPES:

@@ -76,7 +76,7 @@ class PaperDesign:
         digest = hashlib.sha256(json.dumps([changes, self.fingerprint]).encode()).hexdigest()
         return f"{text[:LONGEST_FOLDER_NAME]}-{digest[:8]}"
 
-    def claim_folder(self, folder: Path, study: Study) -> None:
+    def claim_folder(self, folder: Path) -> None:
         """Refuse a folder that holds other results."""
         store = Store(folder)
         store.check_usable()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaomata import limits
 from chaomata.errors import LimitError, SettingError
@@ -89,6 +90,16 @@ def word_blocks(
         yield _draw(source, key, first, min(block, count - first), length)
 
 
+def dataset_words(dataset: Dataset, chosen: NDArray[np.integer]) -> Words:
+    """The words at these indices, padded in front so that they end together."""
+    starts, stops = dataset.offsets[chosen], dataset.offsets[chosen + 1]
+    places = stops + np.arange(-(stops - starts).max(), 0)[:, None]
+    inside = places >= starts
+    symbols = np.full(places.shape, -1, np.int32)
+    symbols[inside] = dataset.tokens[places[inside]]
+    return Words(symbols, dataset.labels[chosen][None])
+
+
 def dataset_blocks(dataset: Dataset) -> Iterator[tuple[Integers, Words]]:
     """(indices, words) for all of a data set, with words of like length together."""
     order = np.argsort(dataset.lengths, kind="stable").astype(np.int32)[::-1]
@@ -96,11 +107,7 @@ def dataset_blocks(dataset: Dataset) -> Iterator[tuple[Integers, Words]]:
     while first < len(order):
         length = int(dataset.offsets[order[first] + 1] - dataset.offsets[order[first]])
         chosen = order[first : first + max(1, min(256, BLOCK_SYMBOLS // max(length, 1)))]
-        places = dataset.offsets[chosen + 1] + np.arange(-length, 0)[:, None]
-        inside = places >= dataset.offsets[chosen]
-        symbols = np.full(places.shape, -1, np.int32)
-        symbols[inside] = dataset.tokens[places[inside]]
-        yield chosen, Words(symbols, dataset.labels[chosen][None])
+        yield chosen, dataset_words(dataset, chosen)
         first += len(chosen)
 
 

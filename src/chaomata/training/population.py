@@ -12,13 +12,11 @@ import numpy as np
 
 from chaomata.errors import ChaomataError, LimitError, SettingError
 from chaomata.kernels.plan import PAUSED
-from chaomata.training.device import check_device
 
 if TYPE_CHECKING:
     from chaomata.kernels.gpu.batch import Batch
     from chaomata.training.trainer import Trainer
 
-__all__ = ["advance_together", "check_device"]
 
 # The batch that holds each trainer's memory, and its place there. A batch is freed with its last trainer.
 _seats: WeakKeyDictionary[Trainer, tuple[Batch, int]] = WeakKeyDictionary()

@@ -14,9 +14,10 @@ from chaomata.kernels.routines import Routine, compiled
 from chaomata.networks.network import Network
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task, trial_source, word_blocks
+from chaomata.training.device import check_device
 from chaomata.training.evaluate import Evaluation, evaluate, score_words
 from chaomata.training.initial import fit_settings, in_task_order, new_network
-from chaomata.training.population import advance_together, check_device
+from chaomata.training.population import advance_together
 from chaomata.training.run import Curve, Run, Status
 from chaomata.training.settings import Settings
 from chaomata.training.target import solve_scale

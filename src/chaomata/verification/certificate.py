@@ -5,7 +5,6 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
-import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
@@ -13,6 +12,7 @@ from chaomata import files, limits
 from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.networks.network import Network
+from chaomata.networks.storage import read_safetensors
 
 FORMAT, FORMAT_VERSION = "chaomata certificate", "1"
 
@@ -91,12 +91,7 @@ def load_certificate(source: PathLike | Certificate) -> Certificate:
     """Read a saved certificate. That does not check it: `check_certificate` does."""
     if isinstance(source, Certificate):
         return source
-    content = files.read_bytes(source, limits.CERTIFICATE_FILE_BYTES)
-    try:
-        stored = dict(safetensors.deserialize(content))
-    except safetensors.SafetensorError as error:
-        raise FileError(f"{source} is not a whole safetensors file ({error}).") from error
-    metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")]).get("__metadata__") or {}
+    stored, metadata = read_safetensors(source, limits.CERTIFICATE_FILE_BYTES)
     if metadata.get("format") != FORMAT:
         raise FileError(f"{source} is not a certificate. `chaomata verify --certificate FILE` writes one.")
     if (version := metadata.get("format_version")) != FORMAT_VERSION:
