@@ -105,7 +105,7 @@ def test_a_damaged_results_file_is_refused_and_a_resaved_one_is_read(file, tmp_p
             cm.load_results(file("results.nc", changed))
         with pytest.raises(FileError, match="not a whole NetCDF"):
             cm.load_results(file("results.nc", content[:place]))
-    xr.load_dataset(STORED / "results.nc").isel(seed=[1]).to_netcdf(tmp_path / "part.nc", engine="h5netcdf")
+    xr.load_dataset(STORED / "results.nc").isel(seed=[1]).to_netcdf(tmp_path / "part.nc")
     assert cm.load_results(tmp_path / "part.nc")["accuracy"].values.tolist() == [0.15625]
 
 

@@ -1,7 +1,6 @@
 """Reading a study's results and networks, and writing its tables."""
 
 import hashlib
-import io
 import math
 from collections import Counter
 from pathlib import Path
@@ -39,7 +38,7 @@ def _check_digest(path: Path) -> None:
 def _read_netcdf(path: Path) -> xr.Dataset:
     try:
         _check_digest(path)
-        results = xr.load_dataset(path, engine="h5netcdf")
+        results = xr.load_dataset(path)
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise FileError(
             f"{path} is not a whole NetCDF file ({error}). Give a study's folder, or run its sweep again."
@@ -94,15 +93,13 @@ def results_table(results: xr.Dataset) -> str:
 
 
 def _write_tables(results: xr.Dataset, folder: Path) -> None:
-    # Through memory, since HDF5 does not recover from a full disk.
-    content = io.BytesIO()
     packed = {
         name: {"zlib": True, "complevel": 1}
         for name, values in results.items()
         if values.dtype.kind == "f" and values.size
     }
-    results.to_netcdf(content, engine="h5netcdf", encoding=packed)
-    body = content.getvalue()
+    # Through memory, since HDF5 does not recover from a full disk.
+    body = bytes(results.to_netcdf(format="NETCDF4", encoding=packed))
     files.write(folder / "results.nc", body + _TRAILER + hashlib.sha256(body).digest(), overwrite=True)
     files.write(folder / "results.csv", results_table(results), overwrite=True)
 
