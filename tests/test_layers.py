@@ -46,3 +46,10 @@ def test_help_imports_nothing_heavy():
     modules = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "cyclopts" in modules
     assert not modules & {"numba", "xarray", "matplotlib", "scipy", "torch"}
+
+
+def test_public_names_load_in_a_fresh_process():
+    """Plots come first, since importing another part of the report would load them by the way."""
+    program = "import chaomata as cm; print(len([cm.plots.score, *(getattr(cm, n) for n in cm.__all__)]))"
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert int(result.stdout) == 1 + len(cm.__all__)
