@@ -11,6 +11,10 @@ Report = Callable[[float, str], None]
 """Takes the amount of work done so far and a short remark."""
 
 
+def silent(done: float, remark: str) -> None:
+    """The report that shows nothing."""
+
+
 def _notebook() -> bool:
     return "ipykernel" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
 
@@ -19,7 +23,7 @@ def _notebook() -> bool:
 def progress_bar(title: str, total: float, show: bool | None = None) -> Iterator[Report]:
     """Show progress on standard error. By default, only in a terminal or a notebook."""
     if show is False or (show is None and not (sys.stderr.isatty() or _notebook())):
-        yield lambda done, remark: None
+        yield silent
     elif _notebook():
         from IPython.display import HTML, display
 

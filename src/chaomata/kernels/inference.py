@@ -57,6 +57,11 @@ class Engine:
             np.empty((length,) * (keep == "states") + (count, *view.shape[2:]), np.float32),
         )
         chunk = np.empty((min(length, CHUNK), shape.rows), np.int32)
+        # Taking an array's address costs as much as a step of a small network, so it is done once.
+        arrays = weights, chunk, states, saved, states[min(slots, 1)], outputs
+        weights_at, chunk_at, states_at, saved_at, results_at, outputs_at = (
+            item.ctypes.data for item in arrays
+        )
         for first in range(0, count, shape.rows):
             used = min(shape.rows, count - first)
             words = slice(first, first + used)
@@ -65,15 +70,15 @@ class Engine:
             for step in range(0, length, CHUNK):
                 steps = min(CHUNK, length - step)
                 chunk[:steps, :used] = symbols[step : step + steps, words]
-                forward(weights, chunk, states, saved, steps, record)
+                forward(weights_at, chunk_at, states_at, saved_at, steps, record)
                 if record:
-                    read_out(weights, states[1], outputs, steps)
+                    read_out(weights_at, results_at, outputs_at, steps)
                     result.outputs[step : step + steps, words] = outputs[:steps, :used, : shape.n_outputs]
                     if keep == "states":
                         result.states[step : step + steps, words] = view[1 : steps + 1, :used]
                     states[0] = states[steps]
             if not record:
-                read_out(weights, states, outputs, 1)
+                read_out(weights_at, results_at, outputs_at, 1)
                 result.outputs[words] = outputs[0, :used, : shape.n_outputs]
             if keep != "states":
                 result.states[words] = view[0, :used]

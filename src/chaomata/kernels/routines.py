@@ -60,7 +60,7 @@ class Routine:
         self._function = ctypes.CFUNCTYPE(None, *(_TYPES[kind][1] for kind in _kinds(writer)))(self.address)
 
     def __call__(self, *arguments: Any) -> None:
-        self._function(*(item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments))
+        self._function(*[item.ctypes.data if isinstance(item, np.ndarray) else item for item in arguments])
 
 
 _routine = lru_cache(maxsize=512)(Routine)

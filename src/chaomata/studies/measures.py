@@ -173,7 +173,7 @@ def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
         from chaomata.verification.verify import verify
 
         assert not isinstance(task, Dataset)
-        found["verdict"] = verify(run.network, task).verdict
+        found["verdict"] = verify(run.network, task, progress=False).verdict
     if usable and "extracted_states" in probes.extras:
         found["extracted_states"] = _extracted_states(run.network)
     return {name: value for name, value in found.items() if value is not None}

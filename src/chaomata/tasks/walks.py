@@ -62,6 +62,11 @@ def _exploring_logs(origins: NDArray[np.integer], goals: NDArray[np.integer]) ->
     return -np.log(parallel[pair] * np.bincount(distinct >> 32)[origins])
 
 
+def _settled(step: int, logs: NDArray[np.float64], earlier: NDArray[np.float64]) -> bool:
+    """Whether α is back at an earlier value, so that more rows would only repeat. Asked now and then."""
+    return step % 32 == 0 and np.allclose(logs, earlier, rtol=0, atol=1e-12)
+
+
 def _log_counts(
     machine: Machine,
     origins: NDArray[np.integer],
@@ -78,7 +83,9 @@ def _log_counts(
     last_seen: dict[bytes, int] = {}
     for step in count():
         support = np.packbits(np.isfinite(logs)).tobytes()
-        if step == length or (step >= exact and support in last_seen):
+        if step == length or (
+            support in last_seen and (step >= exact or _settled(step, logs, rows[last_seen[support]]))
+        ):
             return rows, step - last_seen.get(support, step - 1)
         if step * len(origins) > limits.WALK_TABLE_ITEMS:
             raise LimitError(

@@ -1,6 +1,7 @@
 """One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from chaomata.kernels.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIAL
 from chaomata.kernels.routines import Routine, compiled
 from chaomata.networks.network import Network
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task, trial_source, word_blocks
+from chaomata.tasks.trials import Task, Words, dataset_blocks, trial_source, word_blocks
 from chaomata.training.device import check_device
 from chaomata.training.evaluate import Evaluation, evaluate, score_words
 from chaomata.training.initial import fit_settings, in_task_order, new_network
@@ -125,15 +126,24 @@ class Trainer:
                 int(CHECK_SPACING * self.trial) if self.solved_at is None else NEVER
             )
 
+    def _mistakes(self, network: Network, blocks: Iterable[Words]) -> int:
+        found = score_words(network, self.parts.check, blocks, self.settings.correct)
+        return round((1 - found.accuracy) * found.count)
+
+    def _allowed(self, count: int) -> int:
+        return int((1 - self.settings.check_accuracy) * count + 1e-9)
+
     def _validates(self) -> bool:
         settings, task, network = self.settings, self.parts.check, self.network()
         if isinstance(task, Dataset):
-            return evaluate(network, task, correct=settings.correct).accuracy >= settings.check_accuracy
+            # The longest words come first, so a failing check ends early however large the data set is.
+            blocks = (words for _, words in dataset_blocks(task))
+            mistakes = itertools.accumulate(self._mistakes(network, [words]) for words in blocks)
+            return all(so_far <= self._allowed(len(task)) for so_far in mistakes)
         assert self._check_length is not None
         # Small samples first, since most checks fail and one wrong word is usually enough to tell.
         # Their lengths differ a little, or a machine with one word of each length would pass by luck.
         lengths = [self._check_length // 3**power for power in range(20) if 3**power <= self._check_length]
-        allowed = int((1 - settings.check_accuracy) * settings.check_trials + 1e-9)
         wrong, left, count = dict.fromkeys(reversed(lengths), 0), settings.check_trials, 16
         for shorter in itertools.count():
             if not (count := min(count, left)):
@@ -141,10 +151,8 @@ class Trainer:
             for length in wrong:
                 purpose, drawn = f"check/{self.trial}/{left}", max(1, length - shorter)
                 words = word_blocks(task, count, drawn, settings.seed, settings.sampling, purpose)
-                wrong[length] += round(
-                    (1 - score_words(network, task, words, settings.correct).accuracy) * count
-                )
-                if wrong[length] > allowed:
+                wrong[length] += self._mistakes(network, words)
+                if wrong[length] > self._allowed(settings.check_trials):
                     return False
             left, count = left - count, 4 * count
         return True

@@ -9,9 +9,10 @@ from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.networks.network import HARDENED, Network
 from chaomata.networks.storage import load_network
+from chaomata.progress import progress_bar
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate
-from chaomata.verification.prove import Prover
+from chaomata.verification.prove import WORK, Prover
 from chaomata.verification.refute import Refutation, refute
 
 Verdict = Literal["proved", "refuted", "unknown"]
@@ -55,7 +56,12 @@ class Verification:
 
 
 def verify(
-    network: Network | PathLike, machine: Machine | PathLike, *, effort: float = 1.0, seed: int = 0
+    network: Network | PathLike,
+    machine: Machine | PathLike,
+    *,
+    effort: float = 1.0,
+    seed: int = 0,
+    progress: bool | None = None,
 ) -> Verification:
     """Decide whether `network` gives `machine`'s output on every non-empty word on which that is defined.
 
@@ -65,15 +71,19 @@ def verify(
     """
     network, machine = load_network(network), load_machine(machine)
     effort, seed = number("effort", effort, 0, limits.SEARCH_EFFORT), whole_number("seed", seed)
-    return _decide(network, machine, [FIRST_EFFORT, effort] if effort > FIRST_EFFORT else [effort], seed)
+    return _decide(
+        network, machine, [FIRST_EFFORT, effort] if effort > FIRST_EFFORT else [effort], seed, progress
+    )
 
 
 def quick_proof(network: Network, machine: Machine) -> Certificate | None:
     """A certificate if one comes cheaply. `verify` finds it too, with effort to spare."""
-    return _decide(network, machine, [QUICK_EFFORT], 0).certificate
+    return _decide(network, machine, [QUICK_EFFORT], 0, False).certificate
 
 
-def _decide(network: Network, machine: Machine, efforts: list[float], seed: int) -> Verification:
+def _decide(
+    network: Network, machine: Machine, efforts: list[float], seed: int, progress: bool | None
+) -> Verification:
     prover = Prover(network, machine)
     attempt = intervals = prover.with_intervals()
     tried: tuple[str, ...] = (intervals.sentence,)
@@ -83,6 +93,7 @@ def _decide(network: Network, machine: Machine, efforts: list[float], seed: int)
         search = refute(network, machine, effort=effort, seed=seed)
         if search.counterexample:
             return Verification(None, search, (intervals.sentence, *search.tried), network.hardened)
-        attempt = prover.with_zonotopes(effort)
+        with progress_bar("Proving", efforts[-1] * WORK, progress) as report:
+            attempt = prover.with_zonotopes(effort, report)
         tried = (intervals.sentence, *search.tried, attempt.sentence)
     return Verification(attempt.certificate, None, tried, network.hardened)

@@ -6,6 +6,7 @@ import numpy as np
 
 from chaomata.machines.machine import Machine
 from chaomata.networks.network import Network
+from chaomata.progress import Report, silent
 from chaomata.resources import single_threaded_blas
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.checker import check_certificate
@@ -32,10 +33,10 @@ class Prover:
         with single_threaded_blas(), np.errstate(all="ignore"):
             return self._checked(*transition_boxes(self._system))
 
-    def with_zonotopes(self, effort: float) -> Attempt:
+    def with_zonotopes(self, effort: float, report: Report = silent) -> Attempt:
         """Go on from the last call, until `effort` has been spent in all."""
         with single_threaded_blas(), np.errstate(all="ignore"):
-            return self._checked(*self._cover.search(effort * WORK))
+            return self._checked(*self._cover.search(effort * WORK, report))
 
     def _checked(self, certificate: Certificate | None, sentence: str) -> Attempt:
         if certificate is None:

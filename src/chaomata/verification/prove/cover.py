@@ -12,6 +12,7 @@ import numpy as np
 from chaomata import limits
 from chaomata.kernels.bounds.boxes import Reals, find_holders
 from chaomata.kernels.sampling import Integers
+from chaomata.progress import Report
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.prove.system import System
 from chaomata.verification.prove.zonotopes import Images, Zonotopes
@@ -47,9 +48,10 @@ class Cover:
         self.weights = np.tile(abs(system.feedback).mean(axis=1), system.cell.PARTS)
         self.weights += 0.1 * max(self.weights.mean(), 1 / system.units)
 
-    def search(self, budget: float) -> tuple[Certificate | None, str]:
-        """A certificate or None, and a sentence on what happened."""
+    def search(self, budget: float, report: Report) -> tuple[Certificate | None, str]:
+        """A certificate or None, and a sentence on what happened. `report` is told the work so far."""
         while self.waiting and self.work <= budget and not self._outgrown():
+            report(self.work, f"{len(self.trees):,} boxes closed, {len(self.waiting):,} open")
             box = self.waiting.popleft()
             if self.owners[box] < 0 or box in self.trees:
                 continue
