@@ -2,12 +2,11 @@
 
 python benchmarks/proofs.py [--seeds 10] [--only TEXT ...] [--networks FOLDER] [--public FOLDER]
 
-The machines are the catalog's examples, alternating:5, symmetric:5 and the public ones. It takes hours.
+The machines are the catalog's examples, symmetric:5 and the public ones. It takes about an hour.
 """
 
 import statistics
 from collections import Counter
-from typing import NamedTuple
 
 from measuring import print_table, timed
 from population import chosen, default_network, population_options, public_machines
@@ -15,10 +14,10 @@ from population import chosen, default_network, population_options, public_machi
 import chaomata as cm
 from chaomata.machines.catalog import CATALOG
 
+VERIFIED = 4  # seeds whose networks are also verified as trained; an "unknown" takes a minute
 VERDICTS = "proved", "refuted", "unknown"
 HEADER = [
     "Machine",
-    "Networks",
     "Proved as trained",
     "Refuted",
     "Unknown",
@@ -29,12 +28,8 @@ HEADER = [
 ]
 
 
-class Trial(NamedTuple):
-    verdict: str
-    verify_seconds: float
-    proved_after: bool
-    harden_seconds: float
-    added_units: int
+def verdict(network, machine):
+    return cm.verify(network, machine).verdict
 
 
 def harden_and_verify(network, machine):
@@ -45,37 +40,32 @@ def harden_and_verify(network, machine):
     return cm.verify(found.network, machine).verdict == "proved", found.added_units
 
 
-def trial(network, machine):
-    verify_seconds, before = timed(cm.verify, network, machine)
-    harden_seconds, (proved, added) = timed(harden_and_verify, network, machine)
-    return Trial(before.verdict, verify_seconds, proved, harden_seconds, added)
-
-
-def row(name, trials):
-    columns = Trial(*zip(*trials, strict=True))
-    counts = Counter(columns.verdict)
+def row(name, verified, hardened):
+    """From (seconds, verdict) and (seconds, (proved, added units)) for each network."""
+    counts = Counter(verdict for _, verdict in verified)
+    proved, added = zip(*(outcome for _, outcome in hardened), strict=True)
+    medians = [f"{statistics.median(seconds for seconds, _ in found):.1f}" for found in (verified, hardened)]
     return [
         name,
-        len(trials),
         *(counts[verdict] for verdict in VERDICTS),
-        f"{statistics.median(columns.verify_seconds):.1f}",
-        sum(columns.proved_after),
-        f"{statistics.median(columns.harden_seconds):.1f}",
-        max(columns.added_units),
+        medians[0],
+        f"{sum(proved)} of {len(proved)}",
+        medians[1],
+        max(added),
     ]
 
 
 def rows(options):
-    names = dict.fromkeys([*(family.example for family in CATALOG.values()), "alternating:5", "symmetric:5"])
-    everything = []
+    names = dict.fromkeys([*(family.example for family in CATALOG.values()), "symmetric:5"])
     for machine in [*map(cm.load_machine, names), *public_machines(options.public)]:
         if chosen(machine, options):
-            trials = [
-                trial(default_network(machine, seed, options.networks), machine) for seed in options.seeds
-            ]
-            everything += trials
-            yield row(f"`{machine.name}`", trials)
-    yield row("All", everything)
+            networks = [default_network(machine, seed, options.networks) for seed in options.seeds]
+            verified = [timed(verdict, network, machine) for network in networks[:VERIFIED]]
+            yield row(
+                f"`{machine.name}`",
+                verified,
+                [timed(harden_and_verify, network, machine) for network in networks],
+            )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ from chaomata.kernels.target import config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_njit: Any = numba.njit  # Compiled functions keep their own signatures for the type checker.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     # Without "nnan" and "ninf", so that divergence is still seen.
@@ -61,12 +62,12 @@ event.register("numba:compile", _announcer)
 
 def inner(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return numba.njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})(function)
+    return _njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def entry(function: Function) -> Function:
     """Compile a function for Python to call. It releases the interpreter lock and is cached on disk."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = _njit(nogil=True, **_OPTIONS)(function)
     with global_compiler_lock:
         usual, config.CACHE_DIR = (
             config.CACHE_DIR,
