@@ -45,7 +45,7 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> N
         table.add_column(Text(printable(title)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 160)
+    console = Console(width=None if sys.stdout.isatty() else 1000)
     with console.capture() as captured:  # On a closed pipe, Rich itself would exit 1.
         console.print(table)
     print(captured.get(), end="")
