@@ -4,11 +4,11 @@ python benchmarks/datasets.py
 """
 
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from measuring import timed
 
 from chaomata import Dataset, Machine, load_dataset, load_machine
 from chaomata.machines.formats import write_machine
@@ -33,12 +33,6 @@ def random_machine(transitions: int) -> Machine:
     return Machine.from_table(generator.integers(shape[0], size=shape), outputs)
 
 
-def seconds(function: Callable[..., object], *arguments: object) -> float:
-    begin = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - begin
-
-
 def table(
     unit: str,
     counts: tuple[int, ...],
@@ -53,7 +47,7 @@ def table(
         for name, suffix in formats.items():
             with tempfile.TemporaryDirectory() as folder:
                 path = Path(folder) / f"file{suffix}"
-                writing, loading = seconds(save, content, path), seconds(load, path)
+                writing, loading = timed(save, content, path)[0], timed(load, path)[0]
                 size = path.stat().st_size / 1e6
             print(f"| {count:,} | {name} | {size:.1f} | {writing:.2f} | {loading:.2f} |", flush=True)
     print()

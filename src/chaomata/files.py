@@ -47,6 +47,13 @@ def require_writable(path: PathLike) -> None:
         raise FileError(f"Cannot write {path}: {folder} is not a folder that you can write in.")
 
 
+def require_new(*paths: PathLike) -> None:
+    """Raise unless each of `paths` is free and can be created."""
+    for path in paths:
+        refuse_existing(path)
+        require_writable(path)
+
+
 @contextmanager
 def writing(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path beside `path`, and rename it into place if the block succeeds.

@@ -56,8 +56,7 @@ def extract(
     for path, suffixes in (out, MACHINE_SUFFIXES), (diagram, DIAGRAM_SUFFIXES):
         if path.suffix.lower() not in suffixes:
             raise FileError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
-        files.refuse_existing(path)
-        files.require_writable(path)
+        files.require_new(path)
 
     found = cm.extraction(opened, max_states=max_states, effort=effort, seed=seed)
     found.machine.save(out)

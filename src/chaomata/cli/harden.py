@@ -43,9 +43,7 @@ def harden(
         raise SettingError(
             f"Each result needs a file of its own, and these are {', '.join(map(str, paths))}."
         )
-    for path in paths:
-        files.refuse_existing(path)
-        files.require_writable(path)
+    files.require_new(*paths)
     loaded = None if machine is None else open_machine(machine, start)
     opened = open_network(network, loaded, cell)
     if loaded is None:

@@ -51,9 +51,7 @@ def train(
     from chaomata.tasks.load import load_task
 
     paths = [] if out is None else [out / name for name in RESULT_FILES]
-    for path in paths:
-        files.refuse_existing(path)
-        files.require_writable(path)
+    files.require_new(*paths)
     loaded = load_task(task, start)
     given = None if network is None else open_network(network, loaded, settings.get("cell"))
     run = cm.train(loaded, recipe, network=given, test=test, **settings)

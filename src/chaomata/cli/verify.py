@@ -38,8 +38,7 @@ def verify(
         Decides which words are tried.
     """
     if certificate is not None:
-        files.refuse_existing(certificate)
-        files.require_writable(certificate)
+        files.require_new(certificate)
     loaded = open_machine(machine, start)
     result = cm.verify(open_network(network, loaded, cell), loaded, effort=effort, seed=seed)
     proof, wrong = result.certificate, result.refutation

@@ -118,7 +118,7 @@ def _after_words(network: Network, dataset: Dataset, most: int, seed: int) -> tu
     chosen = dataset.select(generator(seed, "pca").permutation(len(dataset))[:most])
     blocks = [
         (network.run(for_network(words.symbols, dataset, network)).states, words.labels[0])
-        for _, words in dataset_blocks(chosen)
+        for words in dataset_blocks(chosen)
     ]
     hidden, labels = map(np.concatenate, zip(*blocks, strict=True))
     return hidden[None], labels[None]

@@ -100,14 +100,14 @@ def dataset_words(dataset: Dataset, chosen: NDArray[np.integer]) -> Words:
     return Words(symbols, dataset.labels[chosen][None])
 
 
-def dataset_blocks(dataset: Dataset) -> Iterator[tuple[Integers, Words]]:
-    """(indices, words) for all of a data set, with words of like length together."""
+def dataset_blocks(dataset: Dataset) -> Iterator[Words]:
+    """All of a data set, longest first, with words of like length together."""
     order = np.argsort(dataset.lengths, kind="stable").astype(np.int32)[::-1]
     first = 0
     while first < len(order):
         length = int(dataset.offsets[order[first] + 1] - dataset.offsets[order[first]])
         chosen = order[first : first + max(1, min(256, BLOCK_SYMBOLS // max(length, 1)))]
-        yield chosen, dataset_words(dataset, chosen)
+        yield dataset_words(dataset, chosen)
         first += len(chosen)
 
 

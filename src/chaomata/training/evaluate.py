@@ -75,4 +75,4 @@ def evaluate(
         if not (chosen := task.lengths == length).any():
             raise SettingError(f"length is {length}, but the test words of {task.name} have no such length.")
         task = task.select(chosen)
-    return score_words(network, task, (words for _, words in dataset_blocks(task)), correct)
+    return score_words(network, task, dataset_blocks(task), correct)

@@ -137,24 +137,23 @@ class Trainer:
         settings, task, network = self.settings, self.parts.check, self.network()
         if isinstance(task, Dataset):
             # The longest words come first, so a failing check ends early however large the data set is.
-            blocks = (words for _, words in dataset_blocks(task))
-            mistakes = itertools.accumulate(self._mistakes(network, [words]) for words in blocks)
+            mistakes = itertools.accumulate(
+                self._mistakes(network, [words]) for words in dataset_blocks(task)
+            )
             return all(so_far <= self._allowed(len(task)) for so_far in mistakes)
         assert self._check_length is not None
         # Small samples first, since most checks fail and one wrong word is usually enough to tell.
         # Their lengths differ a little, or a machine with one word of each length would pass by luck.
         lengths = [self._check_length // 3**power for power in range(20) if 3**power <= self._check_length]
-        wrong, left, count = dict.fromkeys(reversed(lengths), 0), settings.check_trials, 16
-        for shorter in itertools.count():
-            if not (count := min(count, left)):
-                break
+        wrong, left, count, shorter = dict.fromkeys(reversed(lengths), 0), settings.check_trials, 16, 0
+        while count := min(count, left):
             for length in wrong:
                 purpose, drawn = f"check/{self.trial}/{left}", max(1, length - shorter)
                 words = word_blocks(task, count, drawn, settings.seed, settings.sampling, purpose)
                 wrong[length] += self._mistakes(network, words)
                 if wrong[length] > self._allowed(settings.check_trials):
                     return False
-            left, count = left - count, 4 * count
+            left, count, shorter = left - count, 4 * count, shorter + 1
         return True
 
     def network(self) -> Network:
