@@ -22,7 +22,6 @@ import jax.numpy as jnp
 import numpy as np
 
 import chaomata as cm
-from chaomata.dynamics.lyapunov import state_size
 from chaomata.tasks.stream import symbol_stream
 
 STEPS, DISCARD, TOLERANCE = 1000, 100, 0.02
@@ -66,7 +65,7 @@ def jax_spectrum(cell, interval, weights, drives, symbols, state, vectors):
 
 
 def peer(network: cm.Network, count: int, interval: int) -> Callable[[], np.ndarray]:
-    random, size = np.random.default_rng(0), state_size(network)
+    random, size = np.random.default_rng(0), network.state_size
     arrays = [
         network.feedback_weights.T,
         network.input_weights.T,
@@ -117,7 +116,7 @@ def main() -> None:
     print("| Its interval | Speed-up | Largest difference |\n" + "|---" * 9 + "|")
     for cell, units, scale in NETWORKS[:1] if quick else NETWORKS:
         run = cm.train(MACHINE, "paper", cell=cell, hidden_size=units, feedback_scale=scale, trials=0)
-        for count in (1, 10, state_size(run.initial_network)):
+        for count in (1, 10, run.initial_network.state_size):
             print(row(run.initial_network, count, 0.05 if quick else 0.3), flush=True)
 
 

@@ -13,7 +13,7 @@ from chaomata.training.settings import GROUPS, SETTINGS, value_type
 SECTIONS = {
     "Machines and data": "load_machine Machine load_dataset Dataset sample",
     "Training": "train Run evaluate Evaluation",
-    "Networks": "Network load_network from_torch",
+    "Models": "Model from_torch load_model Network load_network",
     "Studies": "sweep make_study Study paper_study estimate load_results study_network study_settings",
     "Reports": "write_report write_comparison write_inspection",
     "Dynamics": "lyapunov_spectrum gradient_flow state_pca find_orbits accuracy_by_length",

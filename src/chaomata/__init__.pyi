@@ -6,9 +6,11 @@ from .dynamics.pca import state_pca as state_pca
 from .errors import ChaomataError as ChaomataError
 from .machines.load import load_machine as load_machine
 from .machines.machine import Machine as Machine
+from .networks.load import load_model as load_model
+from .networks.load import load_network as load_network
+from .networks.model import Model as Model
 from .networks.network import Network as Network
 from .networks.pytorch import from_torch as from_torch
-from .networks.storage import load_network as load_network
 from .report import plots as plots
 from .report.comparison import write_comparison as write_comparison
 from .report.inspection import write_inspection as write_inspection

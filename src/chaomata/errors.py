@@ -16,6 +16,10 @@ class FileError(ChaomataError):
     """A file cannot be read or written as asked."""
 
 
+class ModelError(ChaomataError):
+    """The user's model fails, or does not behave as a model must."""
+
+
 class LimitError(ChaomataError):
     """The input is past a stated limit."""
 

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from chaomata.errors import FileError, LimitError
+from chaomata.errors import FileError, LimitError, SettingError
 
 PathLike = str | os.PathLike[str]
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
     """The content of a file of at most `limit` bytes."""
+    if not isinstance(path, str | os.PathLike):
+        raise SettingError(f"Expected the path of a file, not a {type(path).__name__}.")
     try:
         if not Path(path).is_file():
             raise FileError(f"{path}: {'not a file' if Path(path).exists() else 'no such file'}.")

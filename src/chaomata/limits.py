@@ -18,6 +18,7 @@ WALK_TABLE_ITEMS = 100_000_000  # transitions × steps, until the set of reachab
 NETWORK_FILE_BYTES = 2 * 2**30
 HIDDEN_SIZE = 8_192
 GPU_HIDDEN_SIZE = 128  # the feedback matrix and its gradient must fit one multiprocessor's registers
+MODEL_STATE_SIZE = 65_536  # numbers in one word's state, for a user's step function
 LENGTH = 1_000_000
 BATCH_SIZE = 1_000_000
 HISTORY_POINTS = 1_000_000  # trials / record_every

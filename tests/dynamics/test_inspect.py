@@ -52,12 +52,13 @@ def test_a_hardened_network_with_no_task_says_both(inspect, tmp_path):
         assert "is hardened" in text and "Give a machine" in text
 
 
-def test_a_pytorch_file_takes_the_names_of_a_data_set(command, tmp_path):
+def test_a_pytorch_file_is_inspected_on_a_data_set(command, tmp_path):
     machine = cm.load_machine("ring:3")
     safetensors.numpy.save_file(exact(machine).state_dict(), path := tmp_path / "model.safetensors")
     cm.sample(machine, 50, max_length=5).save(data := tmp_path / "words.csv")
     assert "--cell" in command("inspect", path, data).err
-    found = json.loads(command("inspect", path, data, "--cell", "relu", "--json", *QUICK).out)
+    names = "--symbols", ",".join(machine.symbols), "--outputs", ",".join(machine.outputs)
+    found = json.loads(command("inspect", path, data, "--cell", "relu", *names, "--json", *QUICK).out)
     assert found["accuracy_by_length"]["accuracy"] == [1] * 5 and found["pca"]["grouped_by"] == "label"
 
 

@@ -96,7 +96,7 @@ def test_training_steps(cell, chosen, make):
         if run.settings.clip:
             nn.utils.clip_grad_norm_(model.parameters(), run.settings.clip)
         optimizer.step()
-    oracle.assert_same_change(run, cm.from_torch(model).parameters)
+    oracle.assert_same_change(run, cm.from_torch(model.float()).parameters)
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -133,7 +133,8 @@ def test_a_model_comes_in_by_a_call_or_a_file(cell, options, tmp_path, command):
         **rates,
     )
     assert trained.accuracy(3) > cm.evaluate(network, MACHINE, 3).accuracy + 0.3
-    assert command("evaluate", path, "random:5,3,1").status == (2 if cell in ("tanh", "relu") else 0)
+    names = "--symbols", ",".join(MACHINE.symbols), "--outputs", ",".join(MACHINE.outputs)
+    assert command("evaluate", path, "random:5,3,1", *names).status == (2 if cell in ("tanh", "relu") else 0)
 
 
 def test_one_logit_is_two_outputs():
@@ -151,25 +152,32 @@ def test_half_precision_files(tmp_path):
     assert_same_outputs(cm.load_network(tmp_path / "half.safetensors"), model.float())
 
 
+@pytest.mark.parametrize("cell", CELLS)
+def test_a_stacked_file_opens(cell, tmp_path):
+    from safetensors.torch import save_file
+
+    model = Model(cell, embedding=4, num_layers=3)
+    save_file(model.state_dict(), path := tmp_path / "stacked.safetensors")
+    assert_same_outputs(cm.load_model(path, cell=cell), model)
+    with pytest.raises(cm.ChaomataError, match="stacked"):
+        cm.load_network(path, cell=cell)
+
+
 @pytest.mark.parametrize(
-    ("options", "name"),
-    [
-        ({"num_layers": 2}, "stacked"),
-        ({"bidirectional": True}, "bidirectional"),
-        ({"proj_size": 4}, "projected"),
-    ],
+    ("options", "name"), [({"bidirectional": True}, "bidirectional"), ({"proj_size": 4}, "projected")]
 )
-def test_other_architectures_are_refused_by_name(options, name):
+def test_files_of_other_architectures_are_refused_by_name(options, name, tmp_path):
+    from safetensors.torch import save_file
+
+    save_file(Model("lstm", **options).state_dict(), path := tmp_path / "other.safetensors")
     with pytest.raises(cm.ChaomataError, match=name):
-        cm.from_torch(Model("lstm", **options))
+        cm.load_model(path)
 
 
 @pytest.mark.parametrize(
     ("layer", "name"),
     [(nn.LayerNorm(19), "LayerNorm"), (nn.ReLU(), "ReLU"), (nn.Linear(19, 19), "one Linear")],
 )
-def test_layers_that_would_be_lost_are_refused(layer, name):
-    model = Model("gru")
-    model.extra = layer
+def test_a_container_with_layers_of_no_known_place_is_refused(layer, name):
     with pytest.raises(cm.ChaomataError, match=name):
-        cm.from_torch(model)
+        cm.from_torch(nn.ModuleDict(dict(Model("gru").named_children(), extra=layer)))

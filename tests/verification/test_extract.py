@@ -73,7 +73,7 @@ def test_a_state_that_a_slip_split_off_is_folded_back():
     machine = cm.Machine.from_table([[1, 0], [2, 1], [0, 2]], outputs=[[1, 0], [2, 1], [0, 2]])
     split = cm.Machine.from_table([[1, 0], [2, 3], [0, 2], [2, 0]], outputs=[[1, 0], [2, 1], [0, 2], [2, 1]])
     random = np.random.default_rng(0)
-    judge = Judge(Oracle(wired(machine), random, lambda work: None), random)
+    judge = Judge(Oracle(wired(machine), machine.symbols, random, lambda work: None), random)
     assert not split.equivalent(machine)
     assert_recovered(folded(split, judge), machine)
 

@@ -41,12 +41,11 @@ def test_an_unknown_suffix_is_refused_before_anything_is_written(command, networ
     assert list(tmp_path.iterdir()) == [network]
 
 
-def test_a_pytorch_file_takes_its_names_from_a_task(command, tmp_path):
+def test_a_pytorch_file_takes_the_names_that_are_given(command, tmp_path):
     machine = cm.load_machine(MACHINE)
     safetensors.numpy.save_file(wired(machine, "gru").state_dict(), path := tmp_path / "gru.safetensors")
-    result = json.loads(
-        command("extract", path, "--names", MACHINE, "--out", tmp_path / "found", "--json").out
-    )
+    names = "--symbols", "0,1", "--outputs", "reject,accept"
+    result = json.loads(command("extract", path, *names, "--out", tmp_path / "found", "--json").out)
     assert (result["kind"], result["states"], result["agreement"]) == ("dfa", 4, 1)
     assert result["diagram"] == str(tmp_path / "found" / "machine.svg")
     assert cm.load_machine(result["machine"]).equivalent(machine)

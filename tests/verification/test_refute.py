@@ -113,11 +113,10 @@ def test_symbols_and_outputs_are_matched_by_name():
         cm.refute(replace(network, symbols=("x", "y")), machine)
 
 
-@pytest.mark.parametrize("factor", [3, np.nan])
-def test_a_network_that_overflows_is_judged_by_its_answers(factor):
+def test_a_network_that_overflows_is_judged_by_its_answers():
     machine = cm.load_machine("cyclic:3")
     network = wired(machine, "relu")
-    network = replace(network, feedback_weights=factor * network.feedback_weights)
+    network = replace(network, feedback_weights=3 * network.feedback_weights)
     assert_refuted(cm.refute(network, machine, effort=0.05), network, machine)
 
 
@@ -136,10 +135,10 @@ def test_effort_is_checked_and_may_be_nothing():
 
 
 @given(st.lists(st.sampled_from([0, 1, np.inf, -np.inf, np.nan]), min_size=3, max_size=3), st.integers(0, 2))
-def test_the_compiled_comparison_breaks_ties_as_argmax_does(values, label):
+def test_the_compiled_comparison_breaks_ties_as_argmax_does_and_nan_is_wrong(values, label):
     outputs = np.array([[values]], np.float32)
     place = first_wrong(outputs, np.array([[label]], np.int32), np.zeros(1, np.float32))
-    assert place == ((-1, -1) if outputs.argmax() == label else (0, 0))
+    assert place == ((-1, -1) if outputs.argmax() == label and not np.isnan(values).any() else (0, 0))
 
 
 @pytest.mark.parametrize(

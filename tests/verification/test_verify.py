@@ -116,7 +116,11 @@ def test_symbols_and_outputs_are_matched_by_name():
 def test_a_diverged_network_is_not_proved(value):
     network = wired(MACHINE)
     network = replace(network, feedback_weights=np.full_like(network.feedback_weights, value))
-    assert cm.verify(network, MACHINE, effort=0.01).verdict == "refuted"
+    if np.isfinite(value):
+        assert cm.verify(network, MACHINE, effort=0.01).verdict == "refuted"
+    else:
+        with pytest.raises(cm.ChaomataError, match="not finite"):
+            cm.verify(network, MACHINE)
     assert Prover(network, MACHINE).with_zonotopes(0.01).certificate is None
 
 

@@ -3,13 +3,16 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from cyclopts import App, CycloptsError
 
 from chaomata import __version__
 from chaomata.cli.output import note
-from chaomata.errors import ChaomataError
+from chaomata.errors import ChaomataError, ModelError
+
+UNEXPECTED = 70  # EX_SOFTWARE in sysexits.h
 
 app = App(
     name="chaomata",
@@ -21,13 +24,13 @@ app = App(
 COMMANDS = {
     "reproduce": ("reproduce:reproduce", "Reproduce the paper, and write its figures and a report."),
     "train": ("train:train", "Train one network on a machine or on labelled sequences."),
-    "evaluate": ("train:evaluate", "Measure a saved network's accuracy."),
+    "evaluate": ("train:evaluate", "Measure a network's accuracy."),
     "sweep": ("sweep:sweep", "Run a study over settings, machines and seeds."),
     "report": ("report:report", "Draw a study, finished or not."),
     "machine": ("machine:app", "List, describe and convert state machines."),
     "inspect": ("inspect:inspect", "Write a page on a network's dynamics."),
     "extract": ("extract:extract", "Find the machine that a network seems to run."),
-    "verify": ("verify:verify", "Prove or refute that a network is right at every length."),
+    "verify": ("verify:verify", "Prove or refute that a network is right on every non-empty word."),
     "check": ("verify:check", "Check a saved proof."),
     "harden": ("harden:harden", "Fine-tune a tanh network until it is proved right."),
 }
@@ -44,8 +47,9 @@ def _discard_output() -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit with the status that it returns, 2 for bad input, 130 for Ctrl-C, or
-    141 for a closed pipe. An uncaught error would exit 1, which `verify` and `check` keep for a verdict.
+    """Run one command and exit with the status that it returns, 2 for bad input, 70 for an unexpected
+    error, 130 for Ctrl-C, or 141 for a closed pipe. An uncaught error would exit 1, which `verify` and
+    `check` keep for a verdict.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
@@ -54,6 +58,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except CycloptsError:
         status = 2
     except ChaomataError as error:
+        if isinstance(error, ModelError) and error.__cause__:
+            note("".join(traceback.format_exception(error.__cause__)).rstrip())
         note(f"Error: {error}")
         status = 2
     except KeyboardInterrupt:
@@ -65,4 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _discard_output()
         note(f"Error: {error}")
         status = 2
+    except Exception:
+        note(f"{traceback.format_exc()}Chaomata met an unexpected error, and reached no result.")
+        status = UNEXPECTED
     sys.exit(status or 0)

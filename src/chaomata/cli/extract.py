@@ -5,7 +5,7 @@ from pathlib import Path
 
 import chaomata as cm
 from chaomata import files
-from chaomata.cli.options import CellOption, NetworkArgument, open_network
+from chaomata.cli.options import UNNAMED, Naming, NetworkArgument, beside, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.errors import FileError, LimitError
 from chaomata.machines.diagram import SUFFIXES as DIAGRAM_SUFFIXES
@@ -20,11 +20,11 @@ def extract(
     *,
     out: Path | None = None,
     diagram: Path | None = None,
-    names: str | None = None,
+    alphabet: str | None = None,
     max_states: int = MAX_STATES,
     effort: float = 1.0,
     seed: int = 0,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> None:
     """Find the machine that a network seems to run, and write it and its diagram.
@@ -36,8 +36,8 @@ def extract(
         NAME.machine.dot, beside NAME.safetensors.
     diagram
         The diagram's file (.svg, .png or .pdf). By default it is the machine's, with .svg.
-    names
-        A machine or a data set whose symbols and outputs a PyTorch file takes. Nothing else of it is used.
+    alphabet
+        The machine's symbols, with commas between. By default all but the prefix and tokens such as `<pad>`.
     max_states
         Give up past this many states.
     effort
@@ -45,11 +45,11 @@ def extract(
     seed
         Decides the words that are tried.
     """
-    from chaomata.tasks.load import load_task
+    from chaomata.networks.vocabulary import from_flag
 
-    opened = open_network(network, None if names is None else load_task(names), cell)
+    opened = open_network(network, None, naming)
     if out is None:
-        out = network.with_suffix(".machine.dot")
+        out = beside(network, ".machine.dot")
     elif out.is_dir() or not out.suffix:
         out /= "machine.dot"
     diagram = diagram or out.with_suffix(".svg")
@@ -58,7 +58,8 @@ def extract(
             raise FileError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
         files.require_new(path)
 
-    found = cm.extraction(opened, max_states=max_states, effort=effort, seed=seed)
+    chosen = None if alphabet is None else from_flag(alphabet)
+    found = cm.extraction(opened, alphabet=chosen, max_states=max_states, effort=effort, seed=seed)
     found.machine.save(out)
     try:
         found.machine.save(diagram)
@@ -74,6 +75,7 @@ def extract(
                     {"length": length} | asdict(score) for length, score in found.by_length.items()
                 ],
                 "hardened": opened.hardened,
+                "notes": found.notes,
                 "machine": str(out),
                 "diagram": diagram and str(diagram),
             }

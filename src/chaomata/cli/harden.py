@@ -5,10 +5,18 @@ from tempfile import TemporaryDirectory
 
 import chaomata as cm
 from chaomata import files
-from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_machine, open_network
+from chaomata.cli.options import (
+    UNNAMED,
+    Naming,
+    NetworkArgument,
+    StartOption,
+    beside,
+    open_machine,
+    open_network,
+)
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.errors import SettingError
-from chaomata.verification.harden import hardening, require_hardenable
+from chaomata.verification.harden import hardening, own_machine
 
 
 def harden(
@@ -19,7 +27,7 @@ def harden(
     out: Path | None = None,
     certificate: Path | None = None,
     start: StartOption = None,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> None:
     """Fine-tune a tanh network until it is proved right.
@@ -36,7 +44,7 @@ def harden(
     """
     if machine is None and start is not None:
         raise SettingError("--start names a state of the machine, so give a machine too.")
-    out = out or network.parent / f"{network.stem}-hardened.safetensors"
+    out = out or beside(network, "-hardened.safetensors")
     machine_file = out.parent / f"{out.stem}.machine.dot" if machine is None else None
     paths = [path for path in (out, machine_file, certificate) if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
@@ -45,12 +53,11 @@ def harden(
         )
     files.require_new(*paths)
     loaded = None if machine is None else open_machine(machine, start)
-    opened = open_network(network, loaded, cell)
+    opened = cm.load_network(open_network(network, loaded, naming))
     if loaded is None:
-        require_hardenable(opened)
         # A certificate is bound to the order of states and outputs, so make it for the machine as saved.
         with TemporaryDirectory() as folder:
-            cm.extract(opened).save(draft := Path(folder) / "extracted.dot")
+            own_machine(opened).save(draft := Path(folder) / "extracted.dot")
             loaded, text = cm.load_machine(draft), draft.read_bytes()
     found = hardening(opened, loaded)
     found.network.save(out)
@@ -65,6 +72,8 @@ def harden(
                 "hardened": True,
                 "network": str(out),
                 "machine": str(machine_file or machine),
+                "states": found.machine.n_states,
+                "agreement": found.agreement and found.agreement.accuracy,
                 "certificate": certificate and str(certificate),
                 "hidden_size": found.network.hidden_size,
                 "added_units": found.added_units,

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import chaomata as cm
-from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_network
+from chaomata.cli.options import UNNAMED, Naming, NetworkArgument, StartOption, beside, open_network
 from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
 from chaomata.errors import SettingError
 
@@ -20,11 +20,11 @@ def inspect(
     overwrite: Annotated[bool, Parameter(negative="")] = False,
     exponents: int | None = None,
     steps: int = 1000,
-    longest: int = 100_000,
+    longest: int | None = None,
     count: int | None = None,
     seed: int = 0,
     start: StartOption = None,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> None:
     """Write a page on a network's dynamics: exponents, gradients, states, orbits and accuracy by length.
@@ -42,7 +42,8 @@ def inspect(
     steps
         Steps over which they are measured.
     longest
-        The greatest length at which accuracy is measured.
+        The greatest length at which accuracy is measured. By default 100,000 for a Network, 10,000 for
+        another model with a step, and 1,000 for one without.
     count
         Words at each length. By default 1,000, and fewer where they are long.
     seed
@@ -53,8 +54,8 @@ def inspect(
     if task is None and start is not None:
         raise SettingError("--start names a machine's state, so give the machine after the network.")
     loaded = None if task is None else load_task(task, start)
-    opened = open_network(network, loaded, cell)
-    page = out or network.with_suffix(".html")
+    opened = open_network(network, loaded, naming)
+    page = out or beside(network, ".html")
     found = cm.write_inspection(
         opened,
         loaded,

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_origin
 
@@ -15,10 +16,29 @@ from chaomata.training.settings import GROUPS, SETTINGS, Matrix, value_type
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 NetworkArgument = Annotated[
-    Path, Parameter(help="A safetensors file from Chaomata, or a PyTorch state_dict.")
+    Path,
+    Parameter(
+        help="A safetensors file from Chaomata or of a PyTorch state_dict, or model.py:make, which runs your "
+        "file and calls its function make for a cm.Model or a PyTorch module."
+    ),
 ]
 StartOption = Annotated[str | None, Parameter(help="The name of the machine's start state.")]
-CellOption = Annotated[str | None, Parameter(help="tanh or relu, for an nn.RNN file that does not say.")]
+
+
+@Parameter(name="*", group=Group("What a state_dict or a module does not say", sort_key=99))
+@dataclass(frozen=True)
+class Naming:
+    symbols: str | None = None
+    """The symbols in the model's order: a JSON list, or with commas between and unused indices empty."""
+    outputs: str | None = None
+    """The outputs in the order of the model's scores."""
+    prefix: str | None = None
+    """Symbols that come before every word, such as a start token."""
+    cell: str | None = None
+    """tanh or relu, for the state_dict of an nn.RNN."""
+
+
+UNNAMED = Naming()
 
 
 def whole_numbers(name: str, text: str) -> list[int]:
@@ -76,8 +96,21 @@ def open_machine(source: str, start: str | None) -> "cm.Machine":
         raise
 
 
-def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", cell: str | None) -> "cm.Network":
-    """Load a network. A PyTorch file that names no symbols and outputs takes the task's, in its order."""
-    if task is None:
-        return cm.load_network(path, cell=cell)
-    return cm.load_network(path, symbols=task.symbols, outputs=task.outputs, cell=cell)
+def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Naming) -> "cm.Model":
+    """Load a model, and refuse at once one whose names do not meet the task's."""
+    from chaomata.networks.vocabulary import from_flag
+
+    flags = {name: getattr(naming, name) for name in ("symbols", "outputs", "prefix")}
+    names: Any = {name: from_flag(text) for name, text in flags.items() if text is not None}
+    model = cm.load_model(path, **names, cell=naming.cell)
+    if task is not None:
+        model.indices_for(task.symbols, task.outputs)
+    return model
+
+
+def beside(network: Path, ending: str) -> Path:
+    """A result's default file: `ending` after NAME for NAME.safetensors, or model-make for model.py:make."""
+    from chaomata.networks.load import python_source
+
+    path, function = python_source(network) or (network, "")
+    return path.parent / f"{path.stem}{function and '-'}{function}{ending}"

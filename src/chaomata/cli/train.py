@@ -7,7 +7,8 @@ from typing import Any, Literal
 import chaomata as cm
 from chaomata import files
 from chaomata.cli.options import (
-    CellOption,
+    UNNAMED,
+    Naming,
     NetworkArgument,
     StartOption,
     open_network,
@@ -15,6 +16,7 @@ from chaomata.cli.options import (
     with_settings,
 )
 from chaomata.cli.output import JsonFlag, json_text, note, say, say_json, say_table
+from chaomata.errors import SettingError
 from chaomata.training.recipes import DEFAULT_RECIPE
 
 RESULT_FILES = ("network.safetensors", "run.json", "history.csv")
@@ -29,6 +31,8 @@ def train(
     out: Path | None = None,
     test: Path | None = None,
     network: Path | None = None,
+    symbols: str | None = None,
+    outputs: str | None = None,
     start: StartOption = None,
     json: JsonFlag = False,
     **settings: Any,
@@ -47,13 +51,20 @@ def train(
         Labelled sequences to score on.
     network
         A saved network to train further.
+    symbols
+        That network's symbols in its own order, with commas between, if its file does not name them.
+    outputs
+        Its outputs, likewise.
     """
     from chaomata.tasks.load import load_task
 
     paths = [] if out is None else [out / name for name in RESULT_FILES]
     files.require_new(*paths)
     loaded = load_task(task, start)
-    given = None if network is None else open_network(network, loaded, settings.get("cell"))
+    if network is None and (symbols or outputs):
+        raise SettingError("--symbols and --outputs name those of a saved network, so give --network too.")
+    naming = Naming(symbols, outputs, cell=settings.get("cell"))
+    given = None if network is None else open_network(network, loaded, naming)
     run = cm.train(loaded, recipe, network=given, test=test, **settings)
     if paths:  # Before printing, which fails if the reader of a pipe has gone.
         run.network.save(paths[0])
@@ -76,44 +87,55 @@ def evaluate(
     /,
     *,
     lengths: str | None = None,
-    count: int = 1000,
+    count: int | None = None,
     sampling: Literal["balanced", "uniform"] = "balanced",
     seed: int = 0,
     start: StartOption = None,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> None:
-    """Measure a saved network's accuracy, beside that of the best constant answer.
+    """Measure a network's accuracy, beside that of the best constant answer.
 
     Parameters
     ----------
     task
         A catalog name, a machine's file, or a file of labelled sequences.
     lengths
-        Word lengths with commas between. By default 10,100,1000 for a machine, and all of a data set.
+        Word lengths with commas between. By default 10,100,1000 for a machine, as far as the model goes, and
+        all of a data set.
     count
-        Words drawn from a machine at each length.
+        Words drawn from a machine at each length. By default 1,000, and fewer if the model is slow.
     sampling
         Make the labels, or the symbols, equally likely.
     seed
         Decides the words.
     """
+    from chaomata.dynamics.lengths import ample_count
     from chaomata.networks.network import HARDENED
     from chaomata.tasks.load import load_task
 
     loaded = load_task(task, start)
-    opened = open_network(network, loaded, cell)
+    opened = open_network(network, loaded, naming)
     if not opened.is_finite:
         note(f"{network} has weights that are not finite, as a run that diverged leaves them.")
-    usual: list[Any] = [None] if isinstance(loaded, cm.Dataset) else [10, 100, 1000]
+    usual: list[Any] = (
+        [None] if isinstance(loaded, cm.Dataset) else sorted(set(map(opened.longest, (10, 100, 1000))))
+    )
     results = {
-        length: cm.evaluate(opened, loaded, length, count=count, seed=seed, sampling=sampling)
+        length: cm.evaluate(
+            opened,
+            loaded,
+            length,
+            count=ample_count(opened, length or 1) if count is None else count,
+            seed=seed,
+            sampling=sampling,
+        )
         for length in (usual if lengths is None else whole_numbers("lengths", lengths))
     }
     if json:
         say_json(
             [
-                {"length": length, "hardened": opened.hardened} | asdict(found)
+                {"length": length, "hardened": opened.hardened, "notes": opened.origin.notes} | asdict(found)
                 for length, found in results.items()
             ]
         )
@@ -128,5 +150,5 @@ def evaluate(
         for length, found in results.items()
     ]
     say_table(rows, ["Length", "Accuracy", "Best constant", "Words"])
-    if opened.hardened:
-        say(HARDENED)
+    for remark in [*opened.origin.notes, *[HARDENED] * opened.hardened]:
+        say(remark)

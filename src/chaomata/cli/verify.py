@@ -5,7 +5,14 @@ from pathlib import Path
 
 import chaomata as cm
 from chaomata import files
-from chaomata.cli.options import CellOption, NetworkArgument, StartOption, open_machine, open_network
+from chaomata.cli.options import (
+    UNNAMED,
+    Naming,
+    NetworkArgument,
+    StartOption,
+    open_machine,
+    open_network,
+)
 from chaomata.cli.output import JsonFlag, note, say, say_json
 from chaomata.networks.network import HARDENED
 
@@ -21,10 +28,12 @@ def verify(
     effort: float = 1.0,
     seed: int = 0,
     start: StartOption = None,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> int:
-    """Prove or refute that a network is right at every length. Exits 0 if proved, 1 if refuted, 3 if unknown.
+    """Prove or refute that a network is right on every non-empty word.
+
+    Exits 0 if proved, 1 if refuted, 3 if unknown, 2 for bad input and 70 for an unexpected error.
 
     Parameters
     ----------
@@ -40,7 +49,7 @@ def verify(
     if certificate is not None:
         files.require_new(certificate)
     loaded = open_machine(machine, start)
-    result = cm.verify(open_network(network, loaded, cell), loaded, effort=effort, seed=seed)
+    result = cm.verify(open_network(network, loaded, naming), loaded, effort=effort, seed=seed)
     proof, wrong = result.certificate, result.refutation
     if proof and certificate is not None:
         proof.save(certificate)
@@ -55,6 +64,8 @@ def verify(
                 "boxes": proof.n_boxes if proof else None,
                 "certificate": str(certificate) if proof and certificate else None,
                 "tried": result.tried,
+                "scope": result.scope,
+                "notes": result.notes,
             }
         )
     else:
@@ -71,7 +82,7 @@ def check(
     /,
     *,
     start: StartOption = None,
-    cell: CellOption = None,
+    naming: Naming = UNNAMED,
     json: JsonFlag = False,
 ) -> int:
     """Check a saved proof. Exits 0 if it is accepted and 1 if it is rejected.
@@ -84,7 +95,7 @@ def check(
         A catalog name or a machine's file.
     """
     proof, loaded = cm.load_certificate(certificate), open_machine(machine, start)
-    opened = open_network(network, loaded, cell)
+    opened = open_network(network, loaded, naming)
     result = cm.check_certificate(proof, opened, loaded)
     if json:
         say_json(asdict(result) | {"hardened": opened.hardened})

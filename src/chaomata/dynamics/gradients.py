@@ -1,13 +1,16 @@
 """How much of the error at the last step reaches earlier states."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from chaomata import limits
-from chaomata.dynamics.words import for_network, sample_words
-from chaomata.files import PathLike
+from chaomata.dynamics.differences import Differences
+from chaomata.dynamics.words import for_network, sample_words, uniform_words
 from chaomata.kernels.tangents.double import Doubles, Step
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, require_step, start_states
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.load import TaskLike, load_task
@@ -16,7 +19,7 @@ from chaomata.validation import whole_number
 
 
 def gradient_flow(
-    network: Network | PathLike,
+    network: ModelLike,
     task: TaskLike | None = None,
     *,
     length: int = 50,
@@ -31,14 +34,17 @@ def gradient_flow(
     result depends on no loss. `log=True` gives natural logarithms, which stay finite where the sizes leave
     float64. With no task, the words are uniform and the network's own answer counts as right.
     Items are NaN where no word is long enough, and for a diverged network.
+
+    A user's step gives its scores from the state before the last symbol, so that state stands for s_T.
     """
-    network, task = load_network(network), None if task is None else load_task(task)
+    network, task = load_model(network), None if task is None else load_task(task)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
-    require_memory(count * (24 * length + 256 * network.hidden_size), "length and count")
+    require_step(network, "Gradient flow")
+    require_memory(count * (24 * length + 256 * network.state_size), "length and count")
     symbols: np.ndarray
     if task is None:
         random = generator(whole_number("seed", seed), "gradient")
-        symbols = random.integers(len(network.symbols), size=(length, count))
+        symbols = uniform_words(network, random, length, count)
         labels = network.run(symbols).outputs.argmax(axis=1)
     else:
         output_places = network.indices_for(task.symbols, task.outputs)[1]
@@ -46,32 +52,37 @@ def gradient_flow(
         symbols, labels = for_network(words.symbols, task, network), output_places[words.labels[-1]]
     logs = np.full(length, np.nan)
     if network.is_finite:
-        readout = network.readout_weights.astype(np.float64)
-        own = readout[labels]
-        margins = own - (readout.sum(axis=0) - own) / max(len(readout) - 1, 1)
-        with single_threaded_blas(), np.errstate(divide="ignore"):
-            _fill(logs, Step(network.cell, network.parameters), symbols, margins)
+        n_outputs = len(network.outputs)
+        margins = np.where(labels[:, None] == np.arange(n_outputs), 1, -1 / max(n_outputs - 1, 1))
+        with single_threaded_blas(), np.errstate(divide="ignore", invalid="ignore"):
+            _fill(logs, _errors(network, symbols, margins), symbols)
     with np.errstate(over="ignore"):
         return logs if log else np.exp(logs)
 
 
-def _fill(logs: Doubles, step: Step, symbols: np.ndarray, margins: Doubles) -> None:
-    """Keep each word's error at length 1 and its size as a logarithm, so that nothing underflows."""
+def _errors(model: Model, symbols: np.ndarray, margins: Doubles) -> Iterator[tuple[int, Doubles]]:
+    """Each step, last first, with ∂m/∂s [word, number], which the caller may rescale in place."""
+    start = start_states(model, len(margins)).reshape(len(margins), -1).astype(np.float64)
+    if isinstance(model, Network):
+        step, errors = Step(model.cell, model.parameters), np.zeros_like(start)
+        errors[:, : step.units] = margins @ model.readout_weights
+        for time, point in step.backwards(start, symbols):
+            yield time, errors
+            errors = step.backward(point, errors)
+    else:
+        differences, errors = Differences(model, "Gradient flow"), margins
+        for time, place in differences.backwards(start, symbols):
+            yield time, (errors := differences.backward(place, errors, of_scores=errors is margins))
 
-    def normalise(errors: Doubles) -> Doubles:
+
+def _fill(logs: Doubles, flow: Iterator[tuple[int, Doubles]], symbols: np.ndarray) -> None:
+    """Keep each word's error at length 1 and its size as a logarithm, so that nothing underflows."""
+    sizes = np.zeros(symbols.shape[1])
+    for back, (time, errors) in zip(range(len(logs)), flow, strict=False):
         norms = np.linalg.norm(errors, axis=1)
         errors /= np.where(norms > 0, norms, 1)[:, None]
-        return np.log(norms)
-
-    errors = np.zeros((len(margins), step.size))
-    errors[:, : step.units] = margins
-    sizes = np.where(np.isfinite(normalise(errors)), 0.0, -np.inf)
-    for back, (time, point) in zip(
-        range(len(logs)), step.backwards(np.zeros_like(errors), symbols), strict=False
-    ):
+        sizes += np.log(norms) if back else np.where(norms > 0, 0, -np.inf)
         inside = symbols[time] >= 0
         logs[back] = np.logaddexp.reduce(sizes[inside]) - np.log(inside.sum())
-        errors = step.backward(point, errors)
-        sizes += normalise(errors)
     if np.isfinite(logs[0]):
         logs -= logs[0]

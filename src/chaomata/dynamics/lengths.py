@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from chaomata import limits
 from chaomata.dynamics.shares import wilson_interval
 from chaomata.errors import SettingError
-from chaomata.files import PathLike
 from chaomata.kernels.tangents.double import Doubles
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, answer, word_work
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
 from chaomata.progress import progress_bar
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
@@ -52,20 +52,36 @@ class AccuracyByLength:
         return "\n".join("".join(cell.rjust(15) for cell in row) for row in self.table())
 
 
-def usual_lengths(task: Task, longest: int, sampling: Sampling = "balanced") -> list[int]:
+def usual_longest(model: Model) -> int:
+    """Past this, a few words take a model of this kind too long."""
+    return 100_000 if isinstance(model, Network) else 10_000 if model.has_step else 1_000
+
+
+def usual_count(model: Model, length: int, budget: float = WORK) -> int:
+    work = (model.weight_count + STEP_WORK) * word_work(model, max(length, 1))
+    return min(max(int(budget // work) // 16 * 16, FEWEST_WORDS), MOST_WORDS)
+
+
+def ample_count(model: Model, length: int) -> int:
+    """The words for one measurement on its own: all that are usual, unless the model is a user's slow one."""
+    return MOST_WORDS if isinstance(model, Network) else usual_count(model, length, 10 * WORK)
+
+
+def usual_lengths(model: Model, task: Task, longest: int, sampling: Sampling = "balanced") -> list[int]:
     """1, 3, 10, 30, ... up to `longest` for a machine, and for a data set the lengths that it has."""
     if isinstance(task, Dataset):
-        own = np.unique(task.lengths[task.lengths <= longest])
+        own = np.unique(task.lengths[task.lengths <= model.longest(min(longest, int(task.lengths.max())))])
+        own = own[own > 0] if answer(model, model.encode(())) is None else own
         return own[
             np.unique(np.linspace(0, len(own) - 1, min(len(own), MOST_GROUPS)).round()).astype(int)
         ].tolist()
-    longest = trial_source(task, sampling, longest).longest
+    longest = trial_source(task, sampling, model.longest(longest)).longest
     steps = (factor * 10**power for power in range(len(str(longest))) for factor in (1, 3))
     return [length for length in steps if length < longest] + [longest]
 
 
 def accuracy_by_length(
-    network: Network | PathLike,
+    network: ModelLike,
     task: TaskLike,
     lengths: Iterable[int] | None = None,
     *,
@@ -77,25 +93,22 @@ def accuracy_by_length(
 ) -> AccuracyByLength:
     """The accuracy at each of `lengths`, by default 1, 3, 10, ... 100,000, in constant memory.
 
+    A user's step goes up to 10,000 by default, and a model of whole words to 1,000 or its greatest length.
     Each length has its own `count` fresh words, so that outputs are balanced at every one. By default there
     are 1,000, and fewer (16 at least) where they are long and the network is large. For a data set, each
     length stands for its words longer than the length before, and lengths with no words are left out.
     """
-    network, task = load_network(network), load_task(task)
+    network, task = load_model(network), load_task(task)
     listed = isinstance(task, Dataset)
     if lengths is None:
-        lengths = usual_lengths(task, limits.LENGTH if listed else 100_000, sampling)
+        lengths = usual_lengths(network, task, limits.LENGTH if listed else usual_longest(network), sampling)
     if not isinstance(lengths, Iterable):
         raise SettingError(f"lengths is {lengths!r}; it must be a list of whole numbers.")
     wanted = sorted(
         {whole_number("lengths", length, 0 if listed else 1, limits.LENGTH) for length in lengths}
     )
     count, seed = None if count is None else whole_number("count", count, 1), whole_number("seed", seed)
-    work = network.feedback_weights.size + STEP_WORK
-    counts = [
-        count or min(max(WORK // (work * max(length, 1)) // 16 * 16, FEWEST_WORDS), MOST_WORDS)
-        for length in wanted
-    ]
+    counts = [count or usual_count(network, length) for length in wanted]
     costs = np.cumsum([max(length, 1) * words for length, words in zip(wanted, counts, strict=True)])
     found: dict[int, Evaluation] = {}
     with progress_bar("Accuracy by length", costs.max(initial=1), progress) as report:

@@ -5,15 +5,14 @@ from typing import Any, Self
 import numpy as np
 
 from chaomata import limits
-from chaomata.dynamics.words import for_network
-from chaomata.errors import SettingError
-from chaomata.files import PathLike
-from chaomata.kernels.cells import CELLS
+from chaomata.dynamics.differences import Differences
+from chaomata.dynamics.words import for_network, uniform_words
 from chaomata.kernels.tangents.double import Doubles
-from chaomata.kernels.tangents.exponents import exponents, total_steps
+from chaomata.kernels.tangents.exponents import batch_of_each, exponents, from_growth, total_steps
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, require_step, start_states
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
-from chaomata.resources import require_memory
+from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.load import TaskLike, load_task
 from chaomata.tasks.stream import symbol_stream
@@ -23,6 +22,8 @@ from chaomata.validation import choice, number, whole_number
 DIVERGED = "The weights are not finite (training diverged), so there are no dynamics to measure."
 UNBOUNDED = "The state grows without bound; the exponents are those of its direction of growth."
 ERASED = "An exponent of −∞ is a direction that some step erases, exactly or to float64's precision."
+UNIFORM = "The input is uniformly random symbols, since a user's step cannot run without one."
+OVERFLOWED = "The state overflows, so there are no exponents."
 
 
 class Spectrum(np.ndarray):
@@ -75,18 +76,8 @@ class Spectrum(np.ndarray):
         return str(np.asarray(self))
 
 
-def state_size(network: Network) -> int:
-    """The numbers in the state: h and, for an LSTM, c."""
-    return int(CELLS[network.cell].PARTS * network.hidden_size)
-
-
-def require_finite(network: Network) -> None:
-    if not network.is_finite:
-        raise SettingError(DIVERGED)
-
-
 def lyapunov_spectrum(
-    network: Network | PathLike,
+    network: ModelLike,
     count: int | None = None,
     task: TaskLike | None = None,
     *,
@@ -101,9 +92,12 @@ def lyapunov_spectrum(
     The state starts uniform within ± `start_range`, and `discard` steps pass before the `steps` that are
     measured. With no `task` the input vector is 0 and the biases stay. A network has as many exponents as
     numbers in its state, and a larger `count` gives them all. A diverged network gives NaN and a `.note`.
+
+    A model that is no `Network` begins at its own start, and with no `task` reads uniformly random symbols.
     """
-    network = load_network(network)
-    size = state_size(network)
+    network = load_model(network)
+    require_step(network, "A Lyapunov exponent")
+    size = network.state_size
     count = size if count is None else min(whole_number("count", count, 1), size)
     steps = whole_number("steps", steps, 1, limits.LENGTH)
     discard = whole_number("discard", discard, 0, limits.LENGTH)
@@ -112,13 +106,38 @@ def lyapunov_spectrum(
         generator(whole_number("seed", seed), "lyapunov"),
     )
     choice("sampling", sampling, ("balanced", "uniform"))
-    require_memory(16 * network.feedback_weights.size + 64 * count * size, f"count={count:,}")
+    require_memory(
+        16 * network.weight_count + (64 if isinstance(network, Network) else 192) * count * size,
+        f"count={count:,}",
+    )
     symbols = None
     if task is not None:
         task = load_task(task)
         symbols = for_network(symbol_stream(task, total_steps(steps, discard), seed, sampling), task, network)
+    if not isinstance(network, Network):
+        return _by_differences(network, symbols, count, steps, discard, random)
     if not network.is_finite:
         return Spectrum(np.full(count, np.nan), np.full(count, np.nan), size, DIVERGED)
     found = exponents(network.cell, network.parameters, symbols, count, steps, discard, start_range, random)
     notes = [UNBOUNDED] * found.unbounded + [ERASED] * bool(found.values[-1] == -np.inf)
     return Spectrum(found.values, found.errors, size, " ".join(notes))
+
+
+def _by_differences(
+    model: Model, symbols: Any, count: int, steps: int, discard: int, random: np.random.Generator
+) -> Spectrum:
+    step, batches = Differences(model, "A Lyapunov exponent"), batch_of_each(steps, discard)
+    notes, total = [UNIFORM] * (symbols is None), discard + steps
+    symbols = uniform_words(model, random, total, 1)[:, 0] if symbols is None else symbols[:total]
+    with single_threaded_blas(), np.errstate(all="ignore"):
+        vectors = np.linalg.qr(random.normal(size=(step.size, count)))[0].T
+        logs, hidden = step.log_growth(start_states(model).ravel(), vectors, symbols, batches[:total])
+    if np.isnan(logs).any():
+        notes.append(OVERFLOWED)
+    elif (unsure := np.flatnonzero(hidden)).size:
+        notes.append(
+            f"From number {unsure[0] + 1:,} on, the exponents may be too high: the model's rounding hides "
+            f"shrinking by more than {1 / step.error:.0e} times in a step."
+        )
+    found = from_growth(logs, batches)
+    return Spectrum(found.values, found.errors, step.size, " ".join(notes))

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from chaomata import limits
-from chaomata.dynamics.lyapunov import require_finite, state_size
+from chaomata.dynamics.differences import Differences
+from chaomata.dynamics.words import uniform_words
 from chaomata.errors import LimitError, SettingError
-from chaomata.files import PathLike
-from chaomata.kernels.tangents.double import Doubles, Step, slopes
+from chaomata.kernels.tangents.double import Doubles, Step
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, require_finite, require_step
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.validation import whole_number
@@ -24,7 +25,8 @@ SAME = 1e-3  # states that differ by less in every number are one state
 ARRIVED = 0.02  # a trajectory that ends this near an orbit has settled on it
 RETURNED = 0.25  # a trajectory that comes back this near suggests a cycle
 MARGIN = 1e-6
-NUDGE = 1e-7
+
+Map = Any  # a `Step` or `Differences`
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +45,11 @@ class Orbit:
     share: float
     """Of the starting states, those that settled on it."""
     states: Doubles = field(repr=False)
-    """[period, parts × units]"""
+    """[period, number of the state]"""
 
 
 def find_orbits(
-    network: Network | PathLike,
+    network: ModelLike,
     symbols: Iterable[str | None] | None = None,
     *,
     starts: int = 24,
@@ -59,26 +61,36 @@ def find_orbits(
     The search starts from 0 and from states that random words lead to, `starts` in all. Iterating finds the
     attracting orbits. Newton's method in float64 finds unstable ones, from those states, from points between
     attractors and from near returns. Every orbit is checked, but there may be more than are found.
+
+    A model that is no `Network` is searched from its own start, in its own precision, and under symbols only.
     """
-    network = load_network(network)
+    network = load_model(network)
     starts, max_period = whole_number("starts", starts, 1), whole_number("max_period", max_period, 1, 10_000)
     if isinstance(symbols, str):
         raise SettingError(f"symbols must be a list, such as [{symbols!r}].")
-    inputs = [None, *network.symbols] if symbols is None else list(symbols)
+    require_step(network, "An orbit")
+    native = isinstance(network, Network)
+    inputs = [*[None] * native, *network.alphabet] if symbols is None else list(symbols)
+    if None in inputs and not native:
+        raise SettingError("symbols holds None, for no input, but only a Network can run without one.")
     places = [-1 if symbol is None else int(network.encode([symbol])[0]) for symbol in inputs]
     require_finite(network)
-    if (size := state_size(network)) > limits.ORBIT_STATE_SIZE:
+    if (size := network.state_size) > limits.ORBIT_STATE_SIZE:
         raise LimitError(
             f"The state has {size:,} numbers; orbits are found for up to {limits.ORBIT_STATE_SIZE:,}."
         )
     require_memory(64 * starts * max_period * size, "starts and max_period")
     random = generator(whole_number("seed", seed), "orbits")
-    words = random.integers(len(network.symbols), size=(20, starts))
+    words = uniform_words(network, random, 20, starts)
     words[np.arange(20)[:, None] < random.integers(20, size=starts)] = -1
     words[:, 0] = -1
     visited = network.run(words).states.reshape(starts, size).astype(np.float64)
-    silent = np.pad(network.input_weights, ((0, 0), (0, 1)))
-    step = Step(network.cell, network.parameters | {"input_weights": silent})
+    step: Map
+    if isinstance(network, Network):
+        silent = np.pad(network.input_weights, ((0, 0), (0, 1)))
+        step = Step(network.cell, network.parameters | {"input_weights": silent})
+    else:
+        step = Differences(network, "An orbit")
     found = []
     # A ReLU network's state may overflow, and then simply settles nowhere.
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
@@ -97,7 +109,11 @@ def _gap(first: Doubles, second: Doubles) -> Doubles:
     return np.nan_to_num(np.abs(first - second).max(axis=-1), nan=np.inf, posinf=np.inf)
 
 
-def _path(step: Step, symbol: int, state: Doubles, steps: int) -> Doubles:
+def _solved(step: Map) -> float:
+    return max(SOLVED, min(100 * step.rounding, SAME / 2))
+
+
+def _path(step: Map, symbol: int, state: Doubles, steps: int) -> Doubles:
     """`state` and the `steps` states after it."""
     states = [state]
     for _ in range(steps):
@@ -105,7 +121,7 @@ def _path(step: Step, symbol: int, state: Doubles, steps: int) -> Doubles:
     return np.array(states)
 
 
-def _monodromy(step: Step, symbol: int, states: Doubles) -> Doubles:
+def _monodromy(step: Map, symbol: int, states: Doubles) -> Doubles:
     """The Jacobian of the steps from all of `states` in turn."""
     product = np.eye(step.size)
     for state in states[::-1]:
@@ -113,11 +129,15 @@ def _monodromy(step: Step, symbol: int, states: Doubles) -> Doubles:
     return product
 
 
-def _newton(step: Step, symbol: int, state: Doubles, period: int) -> Doubles | None:
+def _newton(step: Map, symbol: int, state: Doubles, period: int) -> Doubles | None:
     """The cycle through a solution of F^period(x) = x near `state`, at its least period, or None."""
     path = _path(step, symbol, state, period)
     for _ in range(NEWTON_STEPS):
-        if not EXACT < (size := np.linalg.norm(residual := path[-1] - path[0])) < np.inf:
+        if (
+            not max(EXACT, 4 * step.rounding)
+            < (size := np.linalg.norm(residual := path[-1] - path[0]))
+            < np.inf
+        ):
             break
         try:
             move = np.linalg.solve(np.eye(step.size) - _monodromy(step, symbol, path[:-1]), residual)
@@ -130,13 +150,13 @@ def _newton(step: Step, symbol: int, state: Doubles, period: int) -> Doubles | N
                 break
         else:
             break
-    if not _gap(path[-1], path[0]) < SOLVED:
+    if not _gap(path[-1], path[0]) < _solved(step):
         return None
     least = int(np.argmax(_gap(path[1:], path[0]) < SAME)) + 1
     return path[:-1] if least == period else _newton(step, symbol, path[0], least)
 
 
-def _search(step: Step, symbol: int, visited: Doubles, max_period: int) -> tuple[list[Doubles], Doubles]:
+def _search(step: Map, symbol: int, visited: Doubles, max_period: int) -> tuple[list[Doubles], Doubles]:
     """The distinct cycles found, and where each start has got to."""
     cycles: list[Doubles] = []
 
@@ -152,7 +172,7 @@ def _search(step: Step, symbol: int, visited: Doubles, max_period: int) -> tuple
         for gaps, state in zip(_gap(paths[1:], paths[0]).T, paths[0], strict=True):
             # The first return that is about as near as any; later ones are its multiples.
             if (nearest := gaps.min()) < RETURNED:
-                attempt(state, int(np.argmax(gaps <= 2 * nearest + SOLVED)) + 1)
+                attempt(state, int(np.argmax(gaps <= 2 * nearest + _solved(step))) + 1)
 
     ends = visited
     for _ in range(SETTLING_STEPS):
@@ -167,22 +187,22 @@ def _search(step: Step, symbol: int, visited: Doubles, max_period: int) -> tuple
     return cycles, ends
 
 
-def _describe(
-    network: Network, step: Step, symbol: int, cycle: Doubles, random: np.random.Generator
-) -> Orbit:
+def _describe(network: Model, step: Map, symbol: int, cycle: Doubles, random: np.random.Generator) -> Orbit:
     moduli = np.abs(np.linalg.eigvals(_monodromy(step, symbol, cycle)))
-    multiplier, directions = float(moduli.max()), int((moduli > 1 + MARGIN).sum())
-    nudge = NUDGE * random.normal(size=step.size)
-    here, near = (slopes(step.cell, step.forward(cycle + offset, symbol)[1]) for offset in (0, nudge))
-    if np.abs(here - near).max() > 0.5:
+    margin, nudge = max(MARGIN, 10 * step.error), random.normal(size=step.size)
+    multiplier, directions = float(moduli.max()), int((moduli > 1 + margin).sum())
+    if step.on_kink(cycle, symbol, nudge):
         # On a kink, as at 0 in a ReLU network with no bias, the Jacobian says nothing: follow a nudge.
         multiplier = _growth(step, symbol, cycle, nudge)
-        directions = int(multiplier > 1 + MARGIN)
-    outputs = cycle[:, : step.units] @ network.readout_weights.T + network.readout_bias
+        directions = int(multiplier > 1 + margin)
+    if isinstance(network, Network):
+        outputs = cycle[:, : step.units] @ network.readout_weights.T + network.readout_bias
+    else:
+        outputs = step.run(np.roll(cycle, 1, axis=0), symbol)[1]
     return Orbit(
         None if symbol < 0 else network.symbols[symbol],
         len(cycle),
-        "unstable" if directions else "stable" if multiplier < 1 - MARGIN else "marginal",
+        "unstable" if directions else "stable" if multiplier < 1 - margin else "marginal",
         multiplier,
         directions,
         tuple(network.outputs[answer] for answer in outputs.argmax(axis=1)),
@@ -191,13 +211,13 @@ def _describe(
     )
 
 
-def _growth(step: Step, symbol: int, cycle: Doubles, nudge: Doubles) -> float:
+def _growth(step: Map, symbol: int, cycle: Doubles, nudge: Doubles) -> float:
     """The mean factor by which a small perturbation grows in a period, once it has settled."""
     logs, end = [], _path(step, symbol, cycle[0], len(cycle))[-1]
     for _ in range(200):
-        nudge = nudge * (NUDGE / np.linalg.norm(nudge))
+        nudge = nudge * (step.spacing / np.linalg.norm(nudge))
         nudge = _path(step, symbol, cycle[0] + nudge, len(cycle))[-1] - end
         if not nudge.any():
             return 0.0
-        logs.append(np.log(np.linalg.norm(nudge) / NUDGE))
+        logs.append(np.log(np.linalg.norm(nudge) / step.spacing))
     return float(np.exp(np.mean(logs[100:])))

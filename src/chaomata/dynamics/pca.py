@@ -7,13 +7,11 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from chaomata import limits
-from chaomata.dynamics.lyapunov import require_finite, state_size
-from chaomata.dynamics.words import for_network, sample_words
+from chaomata.dynamics.words import for_network, sample_words, uniform_words
 from chaomata.errors import SettingError
-from chaomata.files import PathLike
 from chaomata.kernels.tangents.double import Doubles
-from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, require_finite, require_step
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
@@ -47,10 +45,10 @@ class StatePCA:
     symbols: tuple[str, ...]
     mean: Doubles
     axes: Doubles
-    """[2, parts × units]"""
+    """[2, number of the state]"""
 
     def project(self, states: Doubles) -> Doubles:
-        """Network states [..., parts × units] on the same axes."""
+        """Network states [..., number] on the same axes."""
         return (states - self.mean) @ self.axes.T
 
     def __repr__(self) -> str:
@@ -61,7 +59,7 @@ class StatePCA:
 
 
 def state_pca(
-    network: Network | PathLike,
+    network: ModelLike,
     machine: TaskLike | None = None,
     *,
     length: int = 50,
@@ -74,15 +72,16 @@ def state_pca(
     With a data set in place of the machine, the points are the states after up to `count` × `length` of its
     words, by label. With neither, the words are uniform and the points are grouped by the network's answer.
     """
-    network, task = load_network(network), None if machine is None else load_task(machine)
+    network, task = load_model(network), None if machine is None else load_task(machine)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
-    seed, size = whole_number("seed", seed), state_size(network)
+    seed, size = whole_number("seed", seed), network.state_size
+    require_step(network, "PCA")
     require_finite(network)
     require_memory(32 * length * count * (size + len(network.outputs)) + 16 * size**2, "length and count")
     words: np.ndarray
     transitions, symbols = np.zeros((0, 3), np.intp), network.symbols
     if task is None:
-        words = generator(seed, "pca").integers(len(symbols), size=(length, count))
+        words = uniform_words(network, generator(seed, "pca"), length, count)
         outputs, hidden = network.run(words, keep="states")
         groups, names, grouped_by = outputs.argmax(-1), network.outputs, "answer"
     elif isinstance(task, Dataset):
@@ -114,7 +113,7 @@ def state_pca(
     )
 
 
-def _after_words(network: Network, dataset: Dataset, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _after_words(network: Model, dataset: Dataset, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     chosen = dataset.select(generator(seed, "pca").permutation(len(dataset))[:most])
     blocks = [
         (network.run(for_network(words.symbols, dataset, network)).states, words.labels[0])

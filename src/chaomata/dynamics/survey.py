@@ -1,40 +1,47 @@
 """Every measurement of one network's dynamics, at sizes that take seconds."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 
 from chaomata import limits
+from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.gradients import gradient_flow
-from chaomata.dynamics.lengths import AccuracyByLength, accuracy_by_length, usual_lengths
-from chaomata.dynamics.lyapunov import Spectrum, lyapunov_spectrum, require_finite, state_size
+from chaomata.dynamics.lengths import AccuracyByLength, accuracy_by_length, usual_lengths, usual_longest
+from chaomata.dynamics.lyapunov import UNIFORM, Spectrum, lyapunov_spectrum
 from chaomata.dynamics.orbits import Orbit, find_orbits
 from chaomata.dynamics.pca import StatePCA, state_pca
-from chaomata.errors import ChaomataError
+from chaomata.errors import ChaomataError, ModelError, SettingError
 from chaomata.kernels.tangents.double import Doubles
+from chaomata.networks.model import Model, require_finite, require_step
 from chaomata.networks.network import HARDENED, Network
 from chaomata.progress import progress_bar
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task
 from chaomata.validation import whole_number
 
+Result = TypeVar("Result")
+
 FIRST_EXPONENTS, MOST_EXPONENTS = 16, 256
 ORBIT_SYMBOLS = 5
 ORBIT_STATE_SIZE = 512
 ORBIT_STARTS = 12
 STEPS_BACK = 100
-NO_INPUT, TASK_INPUT = "no input", "task input"
+DIFFERENCED_WORDS = 8  # for the gradient, where each step back costs a run for each number of the state
+NO_INPUT, RANDOM_INPUT, TASK_INPUT = "no input", "random input", "task input"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
-    network: Network
+    network: Model
     task: Task | None
     spectra: dict[str, Spectrum]
-    """Under "no input" and, with a task, "task input"."""
+    """Under "no input" and, with a task, "task input". A model that is no `Network` has "random input"
+    in place of the first."""
     log_gradient: Doubles
-    """`gradient_flow` as natural logarithms."""
+    """`gradient_flow` as natural logarithms; empty if it was left out."""
     pca: StatePCA | None
     orbits: dict[str | None, list[Orbit]]
     """For each input that was searched; None is no input."""
@@ -50,7 +57,15 @@ class Survey:
 
     def findings(self) -> list[tuple[str, str]]:
         """The main results, as a heading and a few words each."""
-        rows = [("Network", f"{self.network.cell}, {self.network.hidden_size:,} units")]
+        if isinstance(model := self.network, Network):
+            rows = [("Network", f"{model.cell}, {model.hidden_size:,} units")]
+        else:
+            rows = [
+                (
+                    "Model",
+                    f"a state of {model.state_size:,} numbers" if model.has_step else "whole words only",
+                )
+            ]
         if self.task is not None:
             rows.append(("Task", self.task.name))
         for name, spectrum in self.spectra.items():
@@ -83,8 +98,9 @@ class Survey:
             name: getattr(self.pca, name) for name in ("grouped_by", "separation", "explained")
         }
         return {
-            "cell": self.network.cell,
-            "hidden_size": self.network.hidden_size,
+            "cell": getattr(self.network, "cell", None),
+            "hidden_size": getattr(self.network, "hidden_size", None),
+            "state_size": self.network.state_size,
             "hardened": self.network.hardened,
             "task": None if self.task is None else self.task.name,
             "lyapunov": {
@@ -127,22 +143,84 @@ def _attractors(orbits: list[Orbit]) -> str:
     return ", ".join(kinds) or "no stable fixed point or short cycle found"
 
 
-def _spectrum(network: Network, task: Task | None, count: int | None, steps: int, seed: int) -> Spectrum:
+def _spectrum(network: Model, task: Task | None, count: int | None, steps: int, seed: int) -> Spectrum:
     """`count` exponents, or as many as the Kaplan–Yorke dimension needs."""
     spectrum = lyapunov_spectrum(network, count or FIRST_EXPONENTS, task, steps=steps, seed=seed)
     most = min(MOST_EXPONENTS, spectrum.state_size)
-    while count is None and np.isnan(spectrum.kaplan_yorke) and len(spectrum) < most:
+    while (
+        count is None
+        and np.isnan(spectrum.kaplan_yorke)
+        and len(spectrum) < most
+        and not np.isnan(spectrum[0])
+    ):
         spectrum = lyapunov_spectrum(network, 4 * len(spectrum), task, steps=steps, seed=seed)
     return spectrum
 
 
+def _dynamics(
+    network: Model, task: Task | None, exponents: int | None, steps: int, seed: int, progress: bool | None
+) -> Survey:
+    native, notes = isinstance(network, Network), []
+
+    def attempt(what: str, measure: Callable[[], Result]) -> Result | None:
+        try:
+            return measure()
+        except ModelError:
+            raise
+        except ChaomataError as error:
+            notes.append(f"{what} {error}")
+            return None
+
+    if not network.has_step:
+        attempt("Only accuracy is shown.", lambda: require_step(network, "The rest"))
+        return Survey(network, task, {}, np.empty(0), None, {}, None, tuple(notes))
+    smooth: object = native or attempt(
+        "Exponents, gradients and orbits are left out.", lambda: Differences(network, "Each")
+    )
+    symbols = network.alphabet if task is None else task.symbols
+    inputs = [*[None] * native, *symbols[:ORBIT_SYMBOLS]] * bool(smooth)
+    if inputs and network.state_size > ORBIT_STATE_SIZE:
+        inputs = []
+        what, where = ("Orbits", "") if native else ("Orbits and gradients", " and gradient_flow")
+        notes.append(
+            f"{what} are left out for a state of over {ORBIT_STATE_SIZE} numbers; see find_orbits{where}."
+        )
+    elif inputs and len(symbols) > ORBIT_SYMBOLS:
+        notes.append(
+            f"Orbits are for the first {ORBIT_SYMBOLS} of {len(symbols):,} symbols; see find_orbits."
+        )
+
+    with progress_bar("Dynamics", 2 + len(inputs), progress) as report:
+        report(0, "exponents")
+        drives = {NO_INPUT if native else RANDOM_INPUT: None} | ({} if task is None else {TASK_INPUT: task})
+        spectra = {
+            name: _spectrum(network, drive, exponents, steps, seed)
+            for name, drive in drives.items()
+            if smooth
+        }
+        remarks = {name: spectrum.note.removeprefix(UNIFORM).strip() for name, spectrum in spectra.items()}
+        notes += [f"With {name}: {remark}" for name, remark in remarks.items() if remark]
+        report(1, "gradient and states")
+        log_gradient, count = np.empty(0), 32 if native else DIFFERENCED_WORDS
+        if native or inputs:
+            log_gradient = gradient_flow(
+                network, task, length=STEPS_BACK + 1, count=count, seed=seed, log=True
+            )
+        pca = attempt("The states are not drawn.", lambda: state_pca(network, task, seed=seed))
+        orbits = {}
+        for done, symbol in enumerate(inputs, start=2):
+            report(done, "orbits")
+            orbits[symbol] = find_orbits(network, [symbol], starts=ORBIT_STARTS, seed=seed)
+    return Survey(network, task, spectra, log_gradient, pca, orbits, None, tuple(notes))
+
+
 def survey(
-    network: Network,
+    network: Model,
     task: Task | None,
     *,
     exponents: int | None,
     steps: int,
-    longest: int,
+    longest: int | None,
     count: int | None,
     seed: int,
     progress: bool | None,
@@ -150,42 +228,23 @@ def survey(
     """Measure everything. A part that cannot be measured is left out, with a note."""
     exponents = None if exponents is None else whole_number("exponents", exponents, 1)
     count = None if count is None else whole_number("count", count, 1)
-    longest = whole_number("longest", longest, 1, limits.LENGTH)
+    longest = (
+        usual_longest(network) if longest is None else whole_number("longest", longest, 1, limits.LENGTH)
+    )
     require_finite(network)
     if task is not None:
         network.indices_for(task.symbols, task.outputs)
-    notes = [HARDENED] * network.hardened
-    symbols = (network if task is None else task).symbols
-    inputs = [None, *symbols[:ORBIT_SYMBOLS]]
-    if state_size(network) > ORBIT_STATE_SIZE:
-        inputs = []
-        notes.append(f"Orbits are left out for a state of over {ORBIT_STATE_SIZE} numbers; see find_orbits.")
-    elif len(symbols) > ORBIT_SYMBOLS:
-        notes.append(
-            f"Orbits are for the first {ORBIT_SYMBOLS} of {len(symbols):,} symbols; see find_orbits."
+    elif not network.has_step:
+        raise SettingError(
+            "This model takes whole words only, so its page shows accuracy and nothing else. Give a "
+            "machine or labelled sequences."
         )
-
-    with progress_bar("Dynamics", 2 + len(inputs), progress) as report:
-        report(0, "exponents")
-        drives = {NO_INPUT: None} if task is None else {NO_INPUT: None, TASK_INPUT: task}
-        spectra = {name: _spectrum(network, drive, exponents, steps, seed) for name, drive in drives.items()}
-        notes += [f"With {name}: {spectrum.note}" for name, spectrum in spectra.items() if spectrum.note]
-        report(1, "gradient and states")
-        log_gradient = gradient_flow(network, task, length=STEPS_BACK + 1, seed=seed, log=True)
-        try:
-            pca = state_pca(network, task, seed=seed)
-        except ChaomataError as error:
-            pca = None
-            notes.append(f"The states are not drawn. {error}")
-        orbits = {}
-        for done, symbol in enumerate(inputs, start=2):
-            report(done, "orbits")
-            orbits[symbol] = find_orbits(network, [symbol], starts=ORBIT_STARTS, seed=seed)
-
+    found = _dynamics(network, task, exponents, steps, seed, progress)
+    notes = [*[HARDENED] * network.hardened, *network.origin.notes, *found.notes]
     accuracy = None
     if task is None:
         notes.append("Give a machine or labelled sequences for accuracy and for exponents under their input.")
-    elif lengths := usual_lengths(task, longest):
+    elif lengths := usual_lengths(network, task, longest):
         accuracy = accuracy_by_length(network, task, lengths, count=count, seed=seed, progress=progress)
         if isinstance(task, Dataset):
             notes.append(
@@ -193,4 +252,4 @@ def survey(
             )
     else:
         notes.append(f"Accuracy is left out: every word of {task.name} is longer than {longest:,}.")
-    return Survey(network, task, spectra, log_gradient, pca, orbits, accuracy, tuple(notes))
+    return replace(found, accuracy=accuracy, notes=tuple(notes))

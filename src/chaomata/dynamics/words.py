@@ -3,7 +3,7 @@
 import numpy as np
 
 from chaomata.kernels.sampling import Integers
-from chaomata.networks.network import Network
+from chaomata.networks.model import Model
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Sampling, Task, Words, dataset_words, draw_words, trial_source
@@ -21,6 +21,11 @@ def sample_words(task: Task, count: int, length: int, seed: int, sampling: Sampl
     return dataset_words(task, generator(seed, purpose).permutation(enough)[:count])
 
 
-def for_network(symbols: Integers, task: Task, network: Network) -> Integers:
+def uniform_words(model: Model, random: np.random.Generator, length: int, count: int) -> Integers:
+    """[step, word] over the model's alphabet."""
+    return model.encode(model.alphabet)[random.integers(len(model.alphabet), size=(length, count))]
+
+
+def for_network(symbols: Integers, task: Task, network: Model) -> Integers:
     """A task's symbol indices as the network's, matched by name. The padding −1 stays."""
     return np.append(network.indices_for(task.symbols, ())[0], np.int32(-1))[symbols]

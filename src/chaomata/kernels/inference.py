@@ -27,12 +27,17 @@ class Activity(NamedTuple):
 class Engine:
     """Weights packed once. A word's result is the same to the last bit whatever runs beside it."""
 
+    every_step, work = True, 0.0  # as for the engines of `networks/foreign`
+
     def __init__(self, cell: str, parameters: Mapping[str, Floats]) -> None:
         n_outputs, hidden_size = parameters["readout_weights"].shape
         n_symbols = parameters["input_weights"].shape[1]
         self._shape = Shape(cell, hidden_size, n_symbols, n_outputs, ROWS, ragged=True, ordered=True)
-        self._parameters = parameters
+        self._parameters, self.state_shape = parameters, (self._shape.cell.PARTS, hidden_size)
         self._packed: dict[int, tuple[Shape, Floats]] = {}
+
+    def word_work(self, length: int) -> float:
+        return length
 
     def _for_rows(self, rows: int) -> tuple[Shape, Floats]:
         if rows not in self._packed:

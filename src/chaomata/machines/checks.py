@@ -28,14 +28,14 @@ def size(n_states: int, n_symbols: int) -> None:
         )
 
 
-def names(field: str, items: Iterable[object]) -> tuple[str, ...]:
+def names(field: str, items: Iterable[object], owner: str = "machine") -> tuple[str, ...]:
     """`items` as text: at least one, and no two alike."""
     texts = tuple(map(str, items))
     if not texts:
-        raise SettingError(f"The machine has no {field}; it needs at least one.")
+        raise SettingError(f"The {owner} has no {field}; it needs at least one.")
     if len(set(texts)) < len(texts):
         ((duplicate, _),) = Counter(texts).most_common(1)
-        raise SettingError(f"Duplicate name: two of the machine's {field} are called {duplicate!r}.")
+        raise SettingError(f"Duplicate name: two of the {owner}'s {field} are called {duplicate!r}.")
     return texts
 
 

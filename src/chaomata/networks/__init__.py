@@ -1,1 +1,1 @@
-"""Networks: their weights, their initialisers and their files."""
+"""Models: our own networks, anyone else's, and their files."""

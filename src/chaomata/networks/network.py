@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from chaomata import limits
 from chaomata.errors import LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.kernels.cells import CELLS
-from chaomata.kernels.inference import Activity, Engine, Keep
+from chaomata.kernels.inference import Engine
 from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
 from chaomata.machines import checks
-from chaomata.machines.words import encode
+from chaomata.networks.model import Model
 
 HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
 
@@ -32,9 +29,24 @@ TORCH_NAMES = {
 }
 
 
+class Coverage(NamedTuple):
+    """How the user's model differs from the `Network` that was made of it. A proof must cover both."""
+
+    input_error: Any = 0.0
+    """[G·H, symbols]: a bound on the rounding of the layers that were folded into the input weights."""
+    input_terms: int = 0
+    """The further terms of each weighted sum, which an embedding's product may share."""
+    lead: float = 0.0
+    """By which the right output must win, so that a softmax or a sigmoid cannot round it to a tie."""
+    start: Any = 0.0
+    """[parts × H]: the state before the prefix."""
+    prefix: tuple[int, ...] = ()
+    """Symbols that are read before every word."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Network:
-    """Read-only float32 weights in PyTorch's layout. `dataclasses.replace` makes a changed copy.
+class Network(Model):
+    """A `Model` of read-only float32 weights in PyTorch's layout. `dataclasses.replace` makes a changed copy.
 
     Inputs are one-hot in the order of `symbols`, the state starts at 0, and the answer is the largest output.
     With G gates and H units, the weights are [G·H, symbols], [G·H, H] and [outputs, H].
@@ -51,6 +63,7 @@ class Network:
     readout_bias: Floats
     hardened: bool = False
     """Whether it was fitted to a machine's states, and so was not learned from examples alone."""
+    coverage = Coverage()
 
     def __post_init__(self) -> None:
         if self.cell not in CELLS:
@@ -58,7 +71,7 @@ class Network:
                 f"cell is {self.cell!r}; choose from {', '.join(CELLS)}.{suggestion(self.cell, CELLS)}"
             )
         for field in ("symbols", "outputs"):
-            object.__setattr__(self, field, checks.names(field, getattr(self, field)))
+            object.__setattr__(self, field, checks.names(field, getattr(self, field), "network"))
         for field in TORCH_NAMES:
             array = np.array(getattr(self, field), np.float32, order="C", ndmin=1)
             array.flags.writeable = False
@@ -83,67 +96,26 @@ class Network:
         return {field: getattr(self, field) for field in TORCH_NAMES}
 
     @property
+    def weight_count(self) -> int:
+        return self.feedback_weights.size + self.readout_weights.size
+
+    @cached_property
     def is_finite(self) -> bool:
-        """False for the weights that a diverged run leaves."""
         return all(np.isfinite(array).all() for array in self.parameters.values())
 
     def state_dict(self) -> dict[str, Floats]:
         """Copies of the weights under PyTorch's names, for a module with the parts `rnn` and `readout`."""
         return {TORCH_NAMES[field]: array.copy() for field, array in self.parameters.items()}
 
-    def encode(self, word: Iterable[object]) -> Integers:
-        """The symbol indices of a word."""
-        return np.array(
-            encode(word, {symbol: index for index, symbol in enumerate(self.symbols)}, "The network"),
-            np.int32,
-        )
-
-    def output(self, word: Iterable[object]) -> str:
-        """The answer after the last symbol."""
-        return self.outputs[self.run(self.encode(word)[:, None]).outputs[0].argmax()]
-
-    def run(self, symbols: ArrayLike, start: ArrayLike | None = None, keep: Keep = "last") -> Activity:
-        """Run words given as symbol indices [step, word]; −1 skips a step, so it pads shorter words.
-
-        `start` is [word, part, unit], where the parts are h and, for an LSTM, c. `keep="outputs"` returns the
-        readout of every step, and `keep="states"` the states as well.
-        """
-        indices = np.asarray(symbols)
-        if indices.ndim != 2 or (
-            indices.size
-            and (indices.dtype.kind not in "iu" or indices.min() < -1 or indices.max() >= len(self.symbols))
-        ):
-            raise SettingError(
-                f"symbols must be a [step, word] array of integers from -1 to {len(self.symbols) - 1}."
-            )
-        wanted = indices.shape[1], CELLS[self.cell].PARTS, self.hidden_size
-        if start is not None and np.shape(start) != wanted:
-            raise SettingError(
-                f"start has the shape {np.shape(start)}; it must be [word, part, unit] = {wanted}."
-            )
-        if keep not in ("last", "outputs", "states"):
-            raise SettingError(f"keep is {keep!r}; choose from last, outputs, states.")
-        return self._engine.run(indices, None if start is None else np.asarray(start), keep)
-
-    def indices_for(self, symbols: Sequence[str], outputs: Sequence[str]) -> tuple[Integers, Integers]:
-        """Where a task's symbols and outputs stand in this network's lists."""
-
-        def places(what: str, wanted: Sequence[str], own: Sequence[str]) -> Integers:
-            place = {name: index for index, name in enumerate(own)}
-            if missing := [name for name in wanted if name not in place]:
-                raise SettingError(
-                    f"The network lacks the task's {what} {checks.listing(missing)}; "
-                    f"it has {checks.listing(own)}."
-                )
-            return np.array([place[name] for name in wanted], np.int32)
-
-        return places("symbols", symbols, self.symbols), places("outputs", outputs, self.outputs)
-
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a safetensors file that `load_network` and PyTorch read."""
         from chaomata.networks.storage import save_network
 
         save_network(self, path, overwrite)
+
+    @property
+    def _exact(self) -> Model:
+        return self
 
     @cached_property
     def _engine(self) -> Engine:
@@ -153,5 +125,12 @@ class Network:
         sizes = f"units={self.hidden_size}, symbols={len(self.symbols)}, outputs={len(self.outputs)}"
         return f"<{'hardened ' * self.hardened}{self.cell} Network: {sizes}>"
 
-    def __reduce__(self) -> tuple[type[Network], tuple[Any, ...]]:
-        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The user's own model stays behind, since few can be pickled.
+        known = {"origin": replace(self.origin, own=None), "coverage": self.coverage}
+        return type(self), tuple(getattr(self, field.name) for field in fields(self)), known
+
+
+def provable(model: Model) -> Network | None:
+    """The network whose proof is a proof of `model`. If there is none, `model.origin.obstacle` says why."""
+    return model if isinstance(model, Network) and not model.origin.obstacle else model.origin.network

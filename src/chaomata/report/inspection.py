@@ -11,8 +11,8 @@ from chaomata.dynamics.orbits import Orbit
 from chaomata.dynamics.pca import StatePCA
 from chaomata.dynamics.survey import Survey, input_name, survey
 from chaomata.files import PathLike
+from chaomata.networks.load import ModelLike, load_model
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
 from chaomata.report import dynamics_plots as plots
 from chaomata.report.page import Picture, check_replaceable, draw_picture, render, single, write_generated
 from chaomata.report.style import literal
@@ -22,14 +22,14 @@ ORBIT_COLUMNS = 3
 
 
 def write_inspection(
-    network: Network | PathLike,
+    network: ModelLike,
     task: TaskLike | None = None,
     *,
     out: PathLike = "inspection.html",
     overwrite: bool = False,
     exponents: int | None = None,
     steps: int = 1000,
-    longest: int = 100_000,
+    longest: int | None = None,
     count: int | None = None,
     seed: int = 0,
     progress: bool | None = None,
@@ -37,11 +37,11 @@ def write_inspection(
     """Measure a network's dynamics, write them to `out` as a self-contained HTML page, and return them.
 
     `exponents` is how many to measure over `steps` steps; by default 16, or more if the Kaplan–Yorke
-    dimension needs them. Accuracy is measured up to the length `longest`, on `count` words a length (by
-    default 1,000, and fewer where they are long). `overwrite` replaces an earlier page, but never a file that
-    Chaomata did not write.
+    dimension needs them. Accuracy is measured up to the length `longest` (by default as in
+    `accuracy_by_length`), on `count` words a length (by default 1,000, and fewer where they are long).
+    `overwrite` replaces an earlier page, but never a file that Chaomata did not write.
     """
-    network, task = load_network(network), None if task is None else load_task(task)
+    network, task = load_model(network), None if task is None else load_task(task)
     if not overwrite:
         files.refuse_existing(out)
     check_replaceable(Path(out))
@@ -55,9 +55,10 @@ def write_inspection(
         seed=seed,
         progress=progress,
     )
+    kind = "network" if isinstance(network, Network) else "model"
     page = render(
         "inspection.html",
-        title=f"Dynamics of a {'hardened ' * network.hardened}network"
+        title=f"Dynamics of a {'hardened ' * network.hardened}{kind}"
         + ("" if task is None else f" on {task.name}"),
         found=found,
         pictures={picture.name: picture for picture in _pictures(found, steps)},
@@ -83,26 +84,21 @@ def _draw_orbits(orbits: dict[str | None, list[Orbit]], pca: StatePCA, figure: F
 
 
 def _pictures(found: Survey, steps: int) -> list[Picture]:
-    pictures = [
-        single(
-            "spectrum",
-            "Lyapunov spectrum",
+    pictures = []
+    if found.spectra:
+        caption = (
             f"The leading exponents over {steps:,} steps, with bands of two standard errors. Above 0, nearby "
-            "states separate (chaos); below 0, small differences fade.",
-            plots.spectra,
-            found.spectra,
-            3,
-        ),
-        single(
-            "gradient",
-            "Gradient against steps back",
+            "states separate (chaos); below 0, small differences fade."
+        )
+        pictures.append(single("spectrum", "Lyapunov spectrum", caption, plots.spectra, found.spectra, 3))
+    if found.log_gradient.size:
+        last = "last state" if isinstance(found.network, Network) else "state before the last symbol"
+        caption = (
             "How much the last answer's margin depends on an earlier state, as a share of its dependence on "
-            "the last state, averaged over words.",
-            plots.gradient,
-            found.log_gradient,
-            3,
-        ),
-    ]
+            f"the {last}, averaged over words."
+        )
+        title = "Gradient against steps back"
+        pictures.append(single("gradient", title, caption, plots.gradient, found.log_gradient, 3))
     if found.accuracy is not None:
         caption = "The band is a 95% interval. For a verdict on all words, use chaomata verify."
         pictures.append(

@@ -1,5 +1,6 @@
 """How often a network is right."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -8,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.errors import SettingError
-from chaomata.files import PathLike
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
-from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, answer
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
 from chaomata.tasks.trials import Sampling, Task, Words, dataset_blocks, word_blocks
@@ -41,13 +41,13 @@ def right_answers(outputs: Floats, labels: Integers, rule: Rule) -> NDArray[np.b
     return (outputs.argmax(-1) == labels) & ~np.isnan(own)
 
 
-def score_words(network: Network, task: Task, blocks: Iterable[Words], rule: Rule) -> Evaluation:
+def score_words(network: Model, task: Task, blocks: Iterable[Words], rule: Rule) -> Evaluation:
     """The accuracy at the last step of the task's words."""
     symbols, outputs = network.indices_for(task.symbols, task.outputs)
     padded = np.append(symbols, np.int32(-1))
     right, seen = 0, np.zeros(len(task.outputs), np.int64)
     for words in blocks:
-        answers = network.run(padded[words.symbols]).outputs
+        answers = network._exact.run(padded[words.symbols]).outputs
         right += int(right_answers(answers, outputs[words.labels[-1]], rule).sum())
         seen += np.bincount(words.labels[-1], minlength=len(seen))
     count = int(seen.sum())
@@ -55,7 +55,7 @@ def score_words(network: Network, task: Task, blocks: Iterable[Words], rule: Rul
 
 
 def evaluate(
-    network: Network | PathLike,
+    network: ModelLike,
     task: TaskLike,
     length: int | None = None,
     *,
@@ -65,7 +65,7 @@ def evaluate(
     correct: Rule = "largest",
 ) -> Evaluation:
     """The accuracy on `count` fresh words of a machine, or on a data set (its words of `length`, if set)."""
-    network, task = load_network(network), load_task(task)
+    network, task = load_model(network), load_task(task)
     choice("correct", correct, ("sign", "largest"))
     if not isinstance(task, Dataset):
         if length is None:
@@ -75,4 +75,13 @@ def evaluate(
         if not (chosen := task.lengths == length).any():
             raise SettingError(f"length is {length}, but the test words of {task.name} have no such length.")
         task = task.select(chosen)
+    if network.is_finite and not task.lengths.all() and answer(network._exact, network.encode(())) is None:
+        if not task.lengths.any():
+            raise SettingError(
+                f"The model has no answer to the empty word, and {task.name} has no other here."
+            )
+        logging.getLogger("chaomata").warning(
+            "The model has no answer to the empty word, so that is left out."
+        )
+        task = task.select(task.lengths > 0)
     return score_words(network, task, dataset_blocks(task), correct)

@@ -3,9 +3,7 @@
 from typing import Any
 
 from chaomata.errors import SettingError
-from chaomata.files import PathLike
-from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
+from chaomata.networks.load import ModelLike, load_network
 from chaomata.progress import progress_bar
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
@@ -19,7 +17,7 @@ def train(
     task: TaskLike,
     recipe: str | Settings = DEFAULT_RECIPE,
     *,
-    network: Network | PathLike | None = None,
+    network: ModelLike | None = None,
     test: TaskLike | None = None,
     progress: bool | None = None,
     **settings: Any,

@@ -14,9 +14,10 @@ import numpy as np
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.network import Network, provable
 from chaomata.verification.certificate import Certificate, load_certificate, network_fingerprint
+from chaomata.verification.scope import claim, over_alphabet, remarks
 
 ROUNDING = 2.0**-24  # of one float32 operation, relative to its result
 ELEMENTWISE = 8 * ROUNDING  # for a sum or a product in a cell, relative to its operands
@@ -33,12 +34,14 @@ class Check:
 
     accepted: bool
     reason: str
+    notes: tuple[str, ...] = ()
+    """What was assumed, and what the proof leaves out."""
 
     def __bool__(self) -> bool:
         return self.accepted
 
     def __repr__(self) -> str:
-        return f"{'Accepted' if self.accepted else 'Rejected'}: {self.reason}"
+        return "\n".join([f"{'Accepted' if self.accepted else 'Rejected'}: {self.reason}", *self.notes])
 
 
 class _Rejected(Exception):
@@ -143,6 +146,17 @@ def _generators(parts: list[_Values], rows: Any, sources: Any) -> Any:
     return result
 
 
+def _zonotopes(low: Any, high: Any) -> tuple[Any, Any]:
+    """The middles and generators of boxes [box, item]."""
+    middle = (low + high) / 2
+    reach = np.maximum(high - middle, middle - low) * (1 + ROUNDING)
+    return middle, reach[:, None] * np.eye(low.shape[1])
+
+
+def _joined(parts: list[_Values]) -> list[Any]:
+    return [np.hstack([getattr(part, name) for part in parts]) for name in ("low", "high", "middle")]
+
+
 def _batches(count: int, size: int) -> list[Any]:
     step = max(1, BATCH // size)
     return [np.arange(first, min(first + step, count)) for first in range(0, count, step)]
@@ -155,11 +169,14 @@ class _Checker:
         self.weights = {name: array.astype(np.float64) for name, array in network.parameters.items()}
         self.sizes = {name: abs(array) for name, array in self.weights.items()}
         self.columns, self.outputs = network.indices_for(machine.symbols, machine.outputs)
-        self.sum_error = 2 * (self.units + 4) * ROUNDING
+        self.coverage = network.coverage
+        self.sum_error = 2 * (self.units + 4 + self.coverage.input_terms) * ROUNDING
+        self.input_error = np.broadcast_to(self.coverage.input_error, network.input_weights.shape)
 
     def check(self) -> None:
         proof = self.certificate
         _require([(size <= LARGEST).all() for size in self.sizes.values()], "a weight is too large.")
+        _require(self.input_error <= LARGEST, "the embedding's rounding is too large.")
         shape = self.units * (2 if self.cell == "lstm" else 1), len(self.columns)
         _require((proof.low.shape[1], proof.successors.shape[1]) == shape, "its arrays have the wrong width.")
         _require((proof.states >= 0) & (proof.states < len(self.table.next_state)), "it names no such state.")
@@ -168,12 +185,12 @@ class _Checker:
         _require(len(np.unique(inner)) == len(inner), "two words share an inner node.")
         _require(proof.low <= proof.high, "a box is empty.")
         _require(proof.states[0] == self.table.start, "box 0 is not for the machine's start state.")
-        _require((proof.low[0] <= 0) & (proof.high[0] >= 0), "box 0 does not hold the network's start.")
+        low = high = np.zeros((1, shape[0])) + self.coverage.start
+        for column in self.coverage.prefix:
+            low, high, _ = _joined(self.step(*_zonotopes(low, high), [0], [column], boxes=True))
+        _require((proof.low[0] <= low) & (high <= proof.high[0]), "box 0 does not hold the network's start.")
         for boxes in _batches(proof.n_boxes, shape[0] ** 2):
-            low, high = proof.low[boxes], proof.high[boxes]
-            middle = (low + high) / 2
-            reach = np.maximum(high - middle, middle - low) * (1 + ROUNDING)
-            self.follow(boxes, proof.states[boxes], middle, reach[:, None] * np.eye(shape[0]), 1)
+            self.follow(boxes, proof.states[boxes], *_zonotopes(proof.low[boxes], proof.high[boxes]), 1)
 
     def follow(self, nodes: Any, states: Any, middle: Any, generators: Any, depth: int) -> None:
         """Check every step from the nodes' sets middle + ε @ generators, where each |ε_k| ≤ 1."""
@@ -182,10 +199,8 @@ class _Checker:
         targets = proof.successors[nodes[sources], symbols]
         after = self.table.next_state[states[sources], symbols]
         labels = self.outputs[self.table.label[states[sources], symbols]]
-        parts = self.step(middle, generators, sources, symbols, boxes=depth == 1)
-        low, high, middle = (
-            np.hstack([getattr(part, name) for part in parts]) for name in ("low", "high", "middle")
-        )
+        parts = self.step(middle, generators, sources, self.columns[symbols], boxes=depth == 1)
+        low, high, middle = _joined(parts)
 
         # An output must lead throughout the image's interval hull or, failing that, throughout its zonotope.
         centre, reach = (high + low)[:, :units] / 2, (high - low)[:, :units] / 2
@@ -210,8 +225,8 @@ class _Checker:
                 targets[rows], after[rows], middle[rows], _generators(parts, rows, sources), depth + 1
             )
 
-    def step(self, middle: Any, generators: Any, sources: Any, symbols: Any, boxes: bool) -> list[_Values]:
-        """The parts of the next state as [row, unit], where each row has a source node and a symbol."""
+    def step(self, middle: Any, generators: Any, sources: Any, columns: Any, boxes: bool) -> list[_Values]:
+        """The parts of the next state as [row, unit], where each row has a source node and an input."""
         weights, sizes, units = self.weights, self.sizes, self.units
         reach = abs(generators).sum(axis=1)
         magnitude = abs(middle) + reach
@@ -238,12 +253,13 @@ class _Checker:
             self.sum_error * (magnitude[:, :units] @ sizes["feedback_weights"].T + sizes["feedback_bias"]),
         )
         inputs, input_sizes = (
-            np.hsplit(table["input_weights"].T[self.columns[symbols]] + table["input_bias"], len(fed))
+            np.hsplit(table["input_weights"].T[columns] + table["input_bias"], len(fed))
             for table in (weights, sizes)
         )
+        folded = np.hsplit(self.input_error.T[columns], len(fed))
         drive = [
-            _Values(value, {}, self.sum_error * size + UNDERFLOW)
-            for value, size in zip(inputs, input_sizes, strict=True)
+            _Values(value, {}, self.sum_error * size + error + UNDERFLOW)
+            for value, size, error in zip(inputs, input_sizes, folded, strict=True)
         ]
         return _cell(self.cell, drive, fed, blocks(generators, middle, reach, 0 * middle))
 
@@ -253,20 +269,13 @@ class _Checker:
         values = middle @ self.weights["readout_weights"].T + self.weights["readout_bias"]
         size = magnitude @ self.sizes["readout_weights"].T + self.sizes["readout_bias"]
         slip = self.sum_error * size + UNDERFLOW
-        ahead = (values - slip)[own][:, None] > values + slip + loss
+        ahead = (values - slip)[own][:, None] > values + slip + loss + self.coverage.lead
         ahead[own] = True
         return ahead.all(axis=1) & (magnitude <= LARGEST).all(axis=1)
 
 
-def check_certificate(
-    certificate: Certificate | PathLike, network: Network | PathLike, machine: Machine | PathLike
-) -> Check:
-    """Whether `certificate` proves that `network` agrees with `machine` on every non-empty defined word."""
-    certificate, network, machine = (
-        load_certificate(certificate),
-        load_network(network),
-        load_machine(machine),
-    )
+def fault(certificate: Certificate, network: Network, machine: Machine) -> str | None:
+    """Why the certificate is no proof for exactly this network and machine, or None if it is one."""
     try:
         _require(
             certificate.network_fingerprint == network_fingerprint(network), "it is for another network."
@@ -275,7 +284,24 @@ def check_certificate(
         with np.errstate(all="ignore"):
             _Checker(certificate, network, machine).check()
     except _Rejected as error:
-        return Check(False, str(error))
+        return str(error)
+    return None
+
+
+def check_certificate(
+    certificate: Certificate | PathLike, network: ModelLike, machine: Machine | PathLike
+) -> Check:
+    """Whether `certificate` proves that `network` agrees with `machine` on every non-empty defined word."""
+    certificate, model, machine = load_certificate(certificate), load_model(network), load_machine(machine)
+    if model.origin.unnamed:
+        model.indices_for(machine.symbols, machine.outputs)
+    whole = over_alphabet(model, machine)
+    if (native := provable(model)) is None:
+        return Check(False, f"no proof covers this model, since {model.origin.obstacle}.")
+    if whole is not machine and certificate.machine_fingerprint == machine.fingerprint:
+        return Check(False, "it leaves out the network's symbols that the DFA lacks. Verify again.")
+    if reason := fault(certificate, native, whole):
+        return Check(False, reason)
     return Check(
-        True, "the network gives the machine's output on every non-empty word on which that is defined."
+        True, f"the network gives the machine's output on {claim(machine)}.", remarks(model, machine)
     )

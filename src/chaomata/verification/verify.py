@@ -1,19 +1,21 @@
-"""Prove or refute that a network gives a machine's output on words of every length."""
+"""Prove or refute that a network gives a machine's output on every non-empty word."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from chaomata import limits
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import HARDENED, Network
-from chaomata.networks.storage import load_network
+from chaomata.networks.load import ModelLike, load_model
+from chaomata.networks.model import Model, require_finite
+from chaomata.networks.network import HARDENED, Network, provable
 from chaomata.progress import progress_bar
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate
-from chaomata.verification.prove import WORK, Prover
-from chaomata.verification.refute import Refutation, refute
+from chaomata.verification.prove import WORK, Attempt, Prover
+from chaomata.verification.refute import Refutation, search
+from chaomata.verification.scope import claim, over_alphabet, remarks
 
 Verdict = Literal["proved", "refuted", "unknown"]
 
@@ -33,6 +35,10 @@ class Verification:
     """Sentences on what was done."""
     hardened: bool
     """Whether the network was fitted to a machine's states, and so was not learned from examples alone."""
+    notes: tuple[str, ...] = ()
+    """What was assumed of the model, and which words the verdict leaves out."""
+    scope: str = "every non-empty word"
+    """The words that a proof covers."""
 
     @property
     def verdict(self) -> Verdict:
@@ -46,17 +52,18 @@ class Verification:
         if self.refutation:
             lines = [f"refuted: {self.refutation}"]
         elif self.certificate:
-            lines = ["proved: The network is right at every length, in float32.", self.tried[-1]]
+            lines = [
+                f"proved: The network is right on {self.scope}, however long, in float32.",
+                self.tried[-1],
+            ]
         else:
             lines = ["unknown: Neither a proof nor a wrong answer was found."]
             lines += [f"- {sentence}" for sentence in self.tried]
-        if self.hardened:
-            lines.append(HARDENED)
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes, *[HARDENED] * self.hardened])
 
 
 def verify(
-    network: Network | PathLike,
+    network: ModelLike,
     machine: Machine | PathLike,
     *,
     effort: float = 1.0,
@@ -67,13 +74,15 @@ def verify(
 
     "proved" comes with a certificate that `check_certificate` has accepted, and "refuted" with a word that
     was replayed. `effort` scales both searches, whose work is counted and not timed; `seed` decides which
-    words are tried. Symbols and outputs are matched by name.
+    words are tried. Symbols and outputs are matched by name. Where no proof can cover the model, the verdict
+    is "refuted" or "unknown", and `tried` says why.
     """
-    network, machine = load_network(network), load_machine(machine)
+    network, machine = load_model(network), load_machine(machine)
     effort, seed = number("effort", effort, 0, limits.SEARCH_EFFORT), whole_number("seed", seed)
-    return _decide(
-        network, machine, [FIRST_EFFORT, effort] if effort > FIRST_EFFORT else [effort], seed, progress
-    )
+    require_finite(network)
+    efforts = [FIRST_EFFORT, effort] if effort > FIRST_EFFORT else [effort]
+    found = _decide(network, over_alphabet(network, machine), efforts, seed, progress)
+    return replace(found, notes=remarks(network, machine), scope=claim(machine))
 
 
 def quick_proof(network: Network, machine: Machine) -> Certificate | None:
@@ -82,18 +91,27 @@ def quick_proof(network: Network, machine: Machine) -> Certificate | None:
 
 
 def _decide(
-    network: Network, machine: Machine, efforts: list[float], seed: int, progress: bool | None
+    model: Model, machine: Machine, efforts: list[float], seed: int, progress: bool | None
 ) -> Verification:
-    prover = Prover(network, machine)
-    attempt = intervals = prover.with_intervals()
-    tried: tuple[str, ...] = (intervals.sentence,)
+    model.indices_for(machine.symbols, machine.outputs)
+    if (network := provable(model)) is None:
+        prover, efforts = None, efforts[-1:]
+        attempt = Attempt(None, f"No proof was sought, since {model.origin.obstacle}.")
+    else:
+        prover = Prover(network, machine)
+        attempt = prover.with_intervals()
+    first = attempt.sentence
+    tried: tuple[str, ...] = (first,)
     for effort in efforts:
         if attempt.certificate:
             break
-        search = refute(network, machine, effort=effort, seed=seed)
-        if search.counterexample:
-            return Verification(None, search, (intervals.sentence, *search.tried), network.hardened)
-        with progress_bar("Proving", efforts[-1] * WORK, progress) as report:
-            attempt = prover.with_zonotopes(effort, report)
-        tried = (intervals.sentence, *search.tried, attempt.sentence)
-    return Verification(attempt.certificate, None, tried, network.hardened)
+        with progress_bar("Searching", effort or 1, progress) as report:
+            found = search(model, machine, effort, seed, report)
+        tried = (first, *found.tried)
+        if found.counterexample:
+            return Verification(None, found, tried, model.hardened)
+        if prover:
+            with progress_bar("Proving", efforts[-1] * WORK, progress) as report:
+                attempt = prover.with_zonotopes(effort, report)
+            tried += (attempt.sentence,)
+    return Verification(attempt.certificate, None, tried, model.hardened)

@@ -1,7 +1,10 @@
 """Budgets in steps of a network, which make a search reproducible where a time limit would not."""
 
-from chaomata.kernels.inference import ROWS
-from chaomata.networks.network import Network
+from typing import Any
+
+from chaomata.kernels.inference import ROWS, Activity, Keep
+from chaomata.kernels.sampling import Integers
+from chaomata.networks.model import Model
 
 # The Python around a run is charged as so many steps, for the call and for each word.
 CALL_WORK = 3_000
@@ -10,11 +13,19 @@ HELD_OUTPUTS = 2**21  # in memory at once
 FULL_BUDGET_WEIGHTS = 20_000  # about 128 tanh units
 
 
-def run_work(steps: int, words: int) -> int:
-    return CALL_WORK + (steps + WORD_WORK) * (-(-words // ROWS) * ROWS)
+def metered(model: Model, words: Integers, start: Any, keep: Keep = "outputs") -> tuple[Activity, float]:
+    """`model.run`, and its work. A model of whole words is charged for every symbol that it is given."""
+    (steps, count), before = words.shape, model._engine.work
+    activity = model.run(words, start, keep)
+    work = (steps * model.has_step + WORD_WORK) * (-(-count // ROWS) * ROWS)
+    return activity, CALL_WORK + work + model._engine.work - before
 
 
-def affordable(network: Network, steps: int, full_weights: int = FULL_BUDGET_WEIGHTS) -> float:
+def answers_every_step(model: Model) -> bool:
+    """Whether a word's prefixes are answered at no further cost."""
+    return bool(model._engine.every_step)
+
+
+def affordable(model: Model, steps: int, full_weights: int = FULL_BUDGET_WEIGHTS) -> float:
     """`steps`, or fewer past `full_weights`, so that the time stops growing with the network's size."""
-    weights = network.feedback_weights.size + network.readout_weights.size
-    return steps * min(1, full_weights / weights)
+    return steps * min(1, full_weights / model.weight_count)

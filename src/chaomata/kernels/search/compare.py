@@ -25,23 +25,27 @@ def follow(
 
 
 @entry
-def first_wrong(outputs: Floats, labels: Integers, margins: Floats) -> tuple[int, int]:
-    """The first (step, word) at which the largest of `outputs` is not the label, or (−1, −1).
+def first_wrong(outputs: Floats, labels: Integers, margins: Floats, slack: float = 0.0) -> tuple[int, int]:
+    """The first (step, word) at which the largest of `outputs` is not the label, or one is NaN; or (−1, −1).
 
-    `margins` [word] gets the label's lead over the best other output, at the word's last labelled step.
+    A label that trails by less than `slack` passes. `margins` [word] gets the label's lead over the best
+    other output, at the word's last labelled step or at the wrong one.
     """
     for step in range(outputs.shape[0]):
         for word in range(outputs.shape[1]):
             label = labels[step, word]
             if label < 0:
                 continue
-            own, rival, ahead = outputs[step, word, label], np.float32(-np.inf), True
+            own, rival = outputs[step, word, label], -np.inf
+            ahead = own == own
             for output in range(outputs.shape[2]):
                 if output != label:
                     rival = max(rival, outputs[step, word, output])
                     ahead &= outputs[step, word, output] < own
-            # Only a wrong answer, a tie or a NaN gets as far as the slower argmax.
-            if not ahead and np.argmax(outputs[step, word]) != label:
-                return step, word
             margins[word] = own - rival
+            # Only a wrong answer, a tie or a NaN gets as far as the slower argmax, which stops at a NaN.
+            if not ahead and not (slack > 0 and (rival - own < slack or slack == np.inf)):
+                best = np.argmax(outputs[step, word])
+                if best != label or own != own:
+                    return step, word
     return -1, -1

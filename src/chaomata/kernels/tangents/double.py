@@ -43,6 +43,11 @@ def slopes(cell: ModuleType, point: Point) -> Doubles:
 class Step:
     """The map from one state to the next. A state is [..., parts × units], with h first."""
 
+    rounding = error = 0.0
+    """Of a state and of a derivative. In float64 neither counts."""
+    spacing = 1e-7
+    """The size of a small perturbation."""
+
     def __init__(self, cell: str, parameters: Mapping[str, Any]) -> None:
         self.cell = CELLS[cell]
         self.weights = parameters["feedback_weights"].astype(np.float64)
@@ -73,6 +78,12 @@ class Step:
             if value is not None:
                 part += value
         return result
+
+    def on_kink(self, states: Doubles, symbol: int, direction: Doubles) -> bool:
+        """Whether the slope jumps at one of `states`."""
+        moved = states + self.spacing * direction
+        here, near = (slopes(self.cell, self.forward(one, symbol)[1]) for one in (states, moved))
+        return bool(np.abs(here - near).max() > 0.5)
 
     def backwards(self, start: Doubles, symbols: Integers) -> Iterator[tuple[int, Point]]:
         """Each step of the trajectory under `symbols` [step, ...], last first; −1 skips a step."""

@@ -31,6 +31,26 @@ def total_steps(steps: int, discard: int) -> int:
     return discard + steps + max(discard, 1)
 
 
+def batch_of_each(steps: int, discard: int) -> Integers:
+    """For each of `total_steps`, its stretch: −1 before those measured, and one past the last after them."""
+    used = min(BATCHES, steps)
+    lengths = [(steps + batch) // used for batch in range(used)]
+    return np.arange(-1, used + 1, dtype=np.int32).repeat([discard, *lengths, max(discard, 1)])
+
+
+def from_growth(logs: Doubles, batches: Integers, unbounded: bool = False) -> Exponents:
+    """From the sums of log |R_ii| [stretch, vector]."""
+    lengths = np.bincount(batches + 1)[1:-1]
+    logs, used = logs[: len(lengths)], len(lengths)
+    values = logs.sum(axis=0) / lengths.sum()
+    values[values < values.max() - DOUBLE_RANGE] = -np.inf
+    with np.errstate(invalid="ignore"):
+        errors = np.sqrt(((logs / lengths[:, None] - values) ** 2).sum(axis=0) / (used * (used - 1)))
+    errors[np.isinf(values)] = 0
+    order = np.argsort(-values, kind="stable")
+    return Exponents(values[order], errors[order], unbounded)
+
+
 def exponents(
     cell: str,
     parameters: Mapping[str, Any],
@@ -51,10 +71,7 @@ def exponents(
     if not discard:  # Otherwise the first discarded step makes them orthonormal.
         with single_threaded_blas():
             vectors = np.linalg.qr(vectors.T)[0].T
-    used = min(BATCHES, steps)
-    lengths = np.array([(steps + batch) // used for batch in range(used)])
-    batches = np.arange(-1, used + 1, dtype=np.int32).repeat([discard, *lengths, total - discard - steps])
-
+    batches = batch_of_each(steps, discard)
     arguments = start, vectors, symbols[: discard + steps], batches[: discard + steps]
     found = single.log_growth(cell, parameters, *arguments) or single.log_growth(
         cell, parameters, *arguments, longest=1
@@ -63,11 +80,4 @@ def exponents(
         step = double.Step(cell, parameters)
         with single_threaded_blas():
             found = double.log_growth(step, start, vectors, symbols, batches), step.unbounded
-    logs = found[0][:used]
-    values = logs.sum(axis=0) / steps
-    values[values < values.max() - DOUBLE_RANGE] = -np.inf
-    with np.errstate(invalid="ignore"):
-        errors = np.sqrt(((logs / lengths[:, None] - values) ** 2).sum(axis=0) / (used * (used - 1)))
-    errors[np.isinf(values)] = 0
-    order = np.argsort(-values, kind="stable")
-    return Exponents(values[order], errors[order], found[1])
+    return from_growth(found[0], batches, found[1])

@@ -6,10 +6,11 @@ from itertools import product
 import numpy as np
 
 from chaomata.machines.machine import Machine
+from chaomata.networks.network import Network
 from chaomata.verification.extract.judging import GOOD_ENOUGH, PRICE, WARM_UP, Judge
 from chaomata.verification.extract.merging import Merged, Rule, merge
 from chaomata.verification.extract.oracle import Oracle
-from chaomata.verification.refute import refute
+from chaomata.verification.refute import search
 from chaomata.verification.refute.words import padded, repeated, short_loops
 
 STRICT = (Rule(0.25, 0, 0), Rule(0.0, 0, 0))
@@ -30,8 +31,8 @@ class Candidates:
         self.oracle, self.judge, self.most_states, self.random = oracle, judge, most_states, random
 
     def _machine(self, merged: Merged) -> Machine:
-        network, names = self.oracle.network, tuple(map(str, range(len(merged.label))))
-        return Machine("mealy", names, network.symbols, network.outputs, *merged[:2]).minimize()
+        oracle, names = self.oracle, tuple(map(str, range(len(merged.label))))
+        return Machine("mealy", names, oracle.symbols, oracle.network.outputs, *merged[:2]).minimize()
 
     def strict(self, rule: Rule, budget: float) -> Iterator[Machine]:
         """Machines for ever more suffixes, until more of them change nothing.
@@ -70,7 +71,8 @@ class Candidates:
     def _counterexample(self, machine: Machine) -> tuple[int, ...]:
         if _gives_every_output(machine) and self.judge.error(machine) < GOOD_ENOUGH:
             return ()
-        word = refute(self.oracle.network, machine, effort=0.1).counterexample or ()
+        effort = 0.1 if isinstance(self.oracle.network, Network) else 0.02
+        word = search(self.oracle.network, machine, effort, 0).counterexample or ()
         return tuple(machine.encode(word[-LONGEST_SUFFIX:]))
 
     def forgiving(self, rule: Rule, budget: float) -> Iterator[Machine]:

@@ -7,13 +7,14 @@ import numpy as np
 from chaomata.machines.machine import DFA_OUTPUTS, Machine
 
 
-def plainest(mealy: Machine, own_answer: str) -> Machine:
+def plainest(mealy: Machine, own_answer: str | None) -> Machine:
     """A DFA for reject and accept; otherwise a Moore machine, if it needs no more states and no guess.
 
     Training on a machine never shows the empty word, so the network's `own_answer` to it is a last resort. If
     words lead back to the start, the empty word gets their output, and then costs no state.
     """
     returning = sorted({mealy.outputs[label] for label in mealy.emissions[mealy.transitions == mealy.start]})
+    own_answer = mealy.outputs[0] if own_answer is None else own_answer
     empty = own_answer if own_answer in returning or not returning else returning[0]
     is_dfa = set(mealy.outputs) == set(DFA_OUTPUTS)
     outputs = DFA_OUTPUTS if is_dfa else mealy.outputs

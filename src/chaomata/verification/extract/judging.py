@@ -14,6 +14,7 @@ from chaomata.machines.machine import Machine
 from chaomata.tasks.trials import draw_words
 from chaomata.verification.extract.oracle import Oracle
 from chaomata.verification.refute.words import repeated, short_loops
+from chaomata.verification.work import answers_every_step
 
 LENGTH = 24
 WORDS = 1_024
@@ -67,8 +68,10 @@ class Judge:
 
     def __init__(self, oracle: Oracle, random: np.random.Generator) -> None:
         self._oracle, self._random = oracle, random
-        uniform = random.integers(oracle.n_symbols, size=(LENGTH, WORDS), dtype=np.int32)
-        loops = repeated(short_loops(oracle.n_symbols, max(oracle.n_symbols, 16)), LENGTH)
+        long = LONG_LENGTH if answers_every_step(oracle.network) else 2 * LENGTH
+        self._short, self._long = map(oracle.network.longest, (LENGTH, long))
+        uniform = random.integers(oracle.n_symbols, size=(self._short, WORDS), dtype=np.int32)
+        loops = repeated(short_loops(oracle.n_symbols, max(oracle.n_symbols, 16)), self._short)
         self._neutral = self._exam(np.hstack([uniform, loops]))
         self._own: dict[str, tuple[Exam, Exam]] = {}
 
@@ -81,7 +84,7 @@ class Judge:
             self._oracle.n_symbols, size=(length, len(machines), count), dtype=np.int32
         )
         for group, machine in enumerate(machines):
-            stop, seed = length - group % 4, int(self._random.integers(2**32))
+            stop, seed = max(length - group % 4, 1), int(self._random.integers(2**32))
             words[:stop, group] = draw_words(machine, count, stop, seed).symbols
         return self._exam(words.reshape(length, -1))
 
@@ -90,8 +93,8 @@ class Judge:
         if machine.fingerprint not in self._own:
             by_state = replace(machine, outputs=machine.states, emissions=machine.transitions)
             self._own[machine.fingerprint] = (
-                self._balanced([machine] * 4 + [by_state] * 2, LENGTH, WORDS // 8),
-                self._balanced([machine] * 2, LONG_LENGTH, WORDS // 16),
+                self._balanced([machine] * 4 + [by_state] * 2, self._short, WORDS // 8),
+                self._balanced([machine] * 2, self._long, WORDS // 16),
             )
         return self._own[machine.fingerprint]
 

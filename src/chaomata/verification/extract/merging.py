@@ -79,14 +79,19 @@ class _States:
         """A row for each group in `hidden` [voter, group, part, unit]."""
         voters, groups = hidden.shape[:2]
         start = np.repeat(hidden.reshape(-1, *hidden.shape[2:]), self.suffixes.shape[1], axis=0)
-        asked = self.oracle.ask(np.tile(self.suffixes, voters * groups), start)
+        words = np.tile(self.suffixes, voters * groups)
+        room = self.oracle.network.longest(int(depth.max()) + len(words)) - depth
+        words[np.arange(len(words))[:, None] >= np.repeat(room, words.shape[1] // voters)] = -1
+        asked = self.oracle.ask(words, start)
 
         def cells(part: NDArray[Any]) -> NDArray[Any]:
             by_group = part.reshape(len(part), voters, groups, -1)
             return np.moveaxis(by_group, 0, 2)[..., self.steps, self.columns]
 
         answers, confidences = cells(asked.answer), cells(asked.confidence)
-        counted = depth[:, None, None] + self.steps >= self.rule.warm_up
+        counted = (depth[:, None, None] + self.steps >= self.rule.warm_up) & (
+            self.steps < room[:, None, None]
+        )
         total = _vote(answers, confidences, np.broadcast_to(counted, answers.shape).astype(np.float32))
         return list(map(_Row, *total))
 
@@ -121,7 +126,7 @@ class _States:
 def merge(oracle: Oracle, suffixes: Integers, rule: Rule, most_states: int, budget: float) -> Merged | None:
     """The table for `suffixes` [step, suffix], or None past `most_states` or the oracle's `budget`."""
     states, n_symbols = _States(oracle, suffixes, rule, most_states), oracle.n_symbols
-    start = _Voters(oracle.zero, np.zeros(1, np.int32))
+    start = _Voters(oracle.start, np.zeros(1, np.int32))
     states.place(states.rows_of(start.hidden[:, None], start.depth)[0], start)
     next_state: list[int] = []
     label: list[int] = []
@@ -129,6 +134,10 @@ def merge(oracle: Oracle, suffixes: Integers, rule: Rule, most_states: int, budg
     while len(next_state) < len(states.rows) * n_symbols:
         state, first = divmod(len(next_state), n_symbols)
         hidden, depth = states.voters[state]
+        # The model's greatest length must leave room for this symbol and one more.
+        if not (fitting := depth + 2 <= oracle.network.longest(int(depth.max()) + 2)).any():
+            return None
+        hidden, depth = hidden[fitting], depth[fitting]
         symbols = np.arange(first, min(first + block, n_symbols), dtype=np.int32)
         asked = oracle.ask(np.tile(symbols, len(depth))[None], np.repeat(hidden, len(symbols), axis=0))
         shape = len(depth), len(symbols)

@@ -1,15 +1,14 @@
 """A network as something to ask: what it answers, how surely, and how much asking has cost."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from chaomata.kernels.cells import CELLS
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
-from chaomata.networks.network import Network
-from chaomata.verification.work import HELD_OUTPUTS, run_work
+from chaomata.networks.model import Model, start_states
+from chaomata.verification.work import HELD_OUTPUTS, metered
 
 CALIBRATION = (8, 256)  # steps and words
 
@@ -19,32 +18,43 @@ class Answers(NamedTuple):
     """[step, word]: the largest output."""
     confidence: Floats
     """[step, word]: its lead over the next, as a share of the usual lead, up to 1; 0 if skipped."""
-    hidden: Floats
+    hidden: Any
     """[word, part, unit] after the last step."""
 
 
 class Oracle:
     def __init__(
-        self, network: Network, random: np.random.Generator, report: Callable[[float], None]
+        self,
+        network: Model,
+        symbols: tuple[str, ...],
+        random: np.random.Generator,
+        report: Callable[[float], None],
     ) -> None:
-        """`report` is told the work done so far."""
-        self.network, self.n_symbols, self.n_outputs = network, len(network.symbols), len(network.outputs)
-        self.zero = np.zeros((1, CELLS[network.cell].PARTS, network.hidden_size), np.float32)
+        """Words are in the indices of `symbols`. `report` is told the work done so far."""
+        self.network, self.symbols, self._columns = (
+            network,
+            symbols,
+            np.append(network.encode(symbols), np.int32(-1)),
+        )
+        self.n_symbols, self.n_outputs = len(symbols), len(network.outputs)
+        self.start = start_states(network)
         self.work, self._report = 0.0, report
-        outputs = network.run(random.integers(self.n_symbols, size=CALIBRATION), keep="outputs").outputs
+        words = random.integers(self.n_symbols, size=CALIBRATION)[: network.longest(CALIBRATION[0])]
+        outputs = network.run(self._columns[words], keep="outputs").outputs
+        self.has_answers = not np.isnan(outputs).any()
         self._usual_lead = max(float(np.median(_winners(outputs)[1])), 1e-30)
 
-    def ask(self, words: Integers, start: Floats | None = None) -> Answers:
+    def ask(self, words: Integers, start: Any = None) -> Answers:
         """The answers along `words` [step, word], from `start` [word, part, unit] or the empty word."""
         block, parts = max(1, HELD_OUTPUTS // (len(words) * self.n_outputs)), []
         for first in range(0, words.shape[1], block):
             some = slice(first, first + block)
-            outputs, hidden = self.network.run(
-                words[:, some], start if start is None else start[some], "outputs"
+            (outputs, hidden), work = metered(
+                self.network, self._columns[words[:, some]], start if start is None else start[some]
             )
             answer, lead = _winners(outputs)
             parts.append((answer, np.minimum(lead / self._usual_lead, 1) * (words[:, some] >= 0), hidden))
-            self.work += run_work(len(words), len(hidden))
+            self.work += work
         self._report(self.work)
         answers, confidences, hiddens = zip(*parts, strict=True)
         return Answers(np.hstack(answers), np.hstack(confidences), np.concatenate(hiddens))

@@ -3,6 +3,7 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,23 @@ from chaomata.errors import ChaomataError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
+from chaomata.networks.load import ModelLike, load_network
 from chaomata.networks.network import Network
-from chaomata.networks.storage import load_network
 from chaomata.resources import single_threaded_blas
+from chaomata.tasks.trials import trial_source
+from chaomata.training.evaluate import Evaluation, evaluate
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.checker import LARGEST
+from chaomata.verification.extract import extract
 from chaomata.verification.harden.codes import Codes
 from chaomata.verification.harden.fit import fit
 from chaomata.verification.prove import Prover
+from chaomata.verification.scope import claim, over_alphabet, remarks
 from chaomata.verification.verify import quick_proof
 
 RETREATS = 5
 MARGINS = (2.0, 2.5, 3.0, 4.0, 5.0, 7.0, 10.0)
+AGREEMENT_LENGTH, LEAST_AGREEMENT = 20, 0.95
 
 
 class HardeningFailed(ChaomataError):
@@ -40,6 +46,11 @@ class Hardening:
     replaced_units: int = 0
     """Those of the original that were given a new job."""
 
+    @cached_property
+    def agreement(self) -> Evaluation | None:
+        """How often the original gave the machine's answer at length 20; None if the machine has no words."""
+        return _agreement(self.original, self.machine)
+
     @property
     def added_units(self) -> int:
         return self.network.hidden_size - self.original.hidden_size
@@ -55,7 +66,10 @@ class Hardening:
         return moved / size if size else math.inf if moved else 0.0
 
     def __repr__(self) -> str:
-        lines = [f"Hardened, and proved to run the machine {self.machine.name!r} at every length."]
+        machine = f"the machine {self.machine.name!r} ({_states(self.machine)})"
+        lines = [f"Hardened, and proved to run {machine} on {claim(self.machine)}."]
+        if self.agreement:
+            lines.append(f"Before hardening, it agreed with that machine on {self.agreement}.")
         change = self.weight_change
         lines.append(
             f"The weights changed by {change:,.2f} times their norm."
@@ -68,16 +82,53 @@ class Hardening:
             lines.append(
                 f"Widened it from {self.original.hidden_size:,} to {self.network.hidden_size:,} units."
             )
-        return "\n".join(lines)
+        notes = (*self.original.origin.notes, *remarks(self.network, self.machine))
+        return "\n".join([*lines, *notes])
 
 
-def harden(network: Network | PathLike, machine: Machine | PathLike | None = None) -> Network:
+def _states(machine: Machine) -> str:
+    return f"{machine.n_states:,} state{'s' * (machine.n_states > 1)}"
+
+
+def _agreement(network: Network, machine: Machine) -> Evaluation | None:
+    if (machine.table.next_state[machine.start] < 0).all():
+        return None
+    return evaluate(network, machine, trial_source(machine, "balanced", AGREEMENT_LENGTH).longest)
+
+
+def own_machine(network: Network) -> Machine:
+    """The machine that a network already runs. Hardening to any other would prove what it never learned."""
+    require_hardenable(network)
+    network.indices_for(network.symbols, network.outputs)
+    machine = extract(network)
+    if (agreement := _agreement(network, machine)) is None or agreement.accuracy < LEAST_AGREEMENT:
+        cause = f"That is under {LEAST_AGREEMENT:.0%}"
+    elif machine.n_states == 1 or len(np.unique(machine.table.label)) == 1:
+        cause = "A machine that remembers nothing is what an untrained network gives"
+    else:
+        return machine
+    raise HardeningFailed(
+        f"The machine extracted from the network has {_states(machine)}, and they agree on {agreement}. "
+        f"{cause}, so a proof would mean nothing. Train the network further, or give the "
+        "machine that it should run."
+    )
+
+
+def harden(network: ModelLike, machine: Machine | PathLike | None = None) -> Network:
     """A network near the given tanh one that `verify` proves to run `machine`, by default the extracted one.
 
     The result is marked `hardened`, as it was fitted to the machine's states and not learned from examples.
-    If it has to be wider than the original, the logger "chaomata" warns. `hardening` returns the details.
+    An extracted machine is refused unless the network agrees with it and it remembers something. The logger
+    "chaomata" gives its size, and warns if the result is wider than the original. `hardening` returns the
+    details.
     """
     found = hardening(network, machine)
+    if machine is None:
+        logging.getLogger("chaomata").warning(
+            "Hardened to an extracted machine of %s, which the network agreed with on %s.",
+            _states(found.machine),
+            found.agreement,
+        )
     if found.added_units:
         sizes = found.original.hidden_size, found.network.hidden_size
         logging.getLogger("chaomata").warning("Hardening widened the network from %d to %d units.", *sizes)
@@ -93,15 +144,19 @@ def require_hardenable(network: Network) -> None:
         )
 
 
-def hardening(network: Network | PathLike, machine: Machine | PathLike | None = None) -> Hardening:
+def hardening(network: ModelLike, machine: Machine | PathLike | None = None) -> Hardening:
     """Harden a network, and report the machine, the certificate and what changed."""
     network = load_network(network)
     require_hardenable(network)
-    if machine is None:
-        from chaomata.verification.extract import extract
+    given = own_machine(network) if machine is None else load_machine(machine)
+    if network.origin.unnamed:
+        network.indices_for(given.symbols, given.outputs)
+    return replace(
+        _hardened(replace(network), over_alphabet(network, given)), original=network, machine=given
+    )
 
-        machine = extract(network)
-    machine = load_machine(machine)
+
+def _hardened(network: Network, machine: Machine) -> Hardening:
     smallest = machine.minimize(complete=False)
     if (count := np.count_nonzero(smallest.table.next_state >= 0)) > limits.HARDENED_TRANSITIONS:
         raise LimitError(

@@ -9,7 +9,7 @@ from chaomata.networks.network import Network
 from chaomata.progress import Report, silent
 from chaomata.resources import single_threaded_blas
 from chaomata.verification.certificate import Certificate
-from chaomata.verification.checker import check_certificate
+from chaomata.verification.checker import fault
 from chaomata.verification.prove.cover import Cover
 from chaomata.verification.prove.system import System
 from chaomata.verification.prove.transitions import transition_boxes
@@ -41,6 +41,6 @@ class Prover:
     def _checked(self, certificate: Certificate | None, sentence: str) -> Attempt:
         if certificate is None:
             return Attempt(None, sentence)
-        if not (check := check_certificate(certificate, self._system.network, self._system.machine)):
-            return Attempt(None, f"{sentence} But the checker rejected that: {check.reason}")
+        if reason := fault(certificate, self._system.network, self._system.machine):
+            return Attempt(None, f"{sentence} But the checker rejected that: {reason}")
         return Attempt(certificate, f"{sentence} The checker accepted all {certificate.n_boxes:,} boxes.")

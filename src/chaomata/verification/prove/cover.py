@@ -35,7 +35,7 @@ class Cover:
 
     def __init__(self, system: System) -> None:
         self.system, self.work, self.count, self.nodes = system, 0, 1, 0
-        self.low, self.high = np.zeros((2, 1, system.items))
+        self.low, self.high = np.array(system.start_box)[:, None]
         self.owners = np.array([system.start], np.int32)
         """Each box's machine state, or −1 minus that once it is given up."""
         self.sizes = np.full(system.next_state.shape, FIRST_SIZE)

@@ -30,10 +30,20 @@ class System:
         self.feedback = network.feedback_weights.T.astype(np.float64)
         self.readout = network.readout_weights.T.astype(np.float64)
         self._feedback_size, self._readout_size = abs(self.feedback), abs(self.readout)
-        self._sum_error = (self.units + 4) * 2.0**-22  # twice the checker's
-        inputs, bias = network.input_weights.T[symbols].astype(np.float64), network.input_bias
+        coverage = network.coverage
+        self._sum_error = (self.units + 4 + coverage.input_terms) * 2.0**-22  # twice the checker's
+        self._lead, columns = 2 * coverage.lead, [*symbols, *coverage.prefix]
+        inputs, bias = network.input_weights.T[columns].astype(np.float64), network.input_bias
+        folded = np.broadcast_to(coverage.input_error, network.input_weights.shape).T[columns]
         self._drive = inputs + bias
-        self._drive_error = self._sum_error * (abs(inputs) + abs(bias)) + FLOOR
+        self._drive_error = self._sum_error * (abs(inputs) + abs(bias)) + 2 * folded + FLOOR
+        low = high = np.zeros((1, self.items)) + coverage.start
+        for symbol in range(len(symbols), len(columns)):
+            state = (high + low) / 2, (high - low) / 2
+            parts = self.step(np.array([symbol]), self.feed(*state), state)
+            low, high = joined(parts, "low"), joined(parts, "high")
+        self.start_box = low[0], high[0]
+        """Holds the state before a word's first symbol."""
 
     def feed(self, centre: Reals, radius: Reals) -> tuple[Reals, Reals, Reals]:
         """W_hh h + b_hh for boxes of states [..., item]: its centre, its radius and its float32 error."""
@@ -82,7 +92,7 @@ class System:
         bias, own = self.network.readout_bias, (np.arange(len(labels)), labels)
         values = centre @ self.readout + bias
         error = self._sum_error * ((abs(centre) + radius) @ self._readout_size + abs(bias)) + FLOOR
-        rivals = values + error + spread
+        rivals = values + error + spread + self._lead
         rivals[own] = -np.inf
         return np.asarray((values - error)[own] > rivals.max(axis=1))
 

@@ -20,7 +20,7 @@ def transition_boxes(system: System) -> tuple[Certificate | None, str]:
     box_of = np.where(defined, np.cumsum(defined).reshape(defined.shape), -1)
     states = np.append(system.start, system.next_state[defined])
     low, high = (np.full((count + 1, system.items), bound) for bound in (np.inf, -np.inf))
-    low[0] = high[0] = 0
+    low[0], high[0] = system.start_box
     reached, grown, rounds = np.arange(count + 1) == 0, np.array([0]), 0
     while len(grown):
         # A step depends on a box only through its state, so the boxes of a state are joined, after W_hh.

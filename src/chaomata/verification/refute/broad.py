@@ -1,8 +1,12 @@
 """The searches that do not look at the hidden state: every short word, and random ones."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 
 from chaomata.kernels.inference import ROWS
+from chaomata.kernels.sampling import Integers
 from chaomata.tasks.trials import trial_source, word_blocks
 from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import random_walks
@@ -25,10 +29,14 @@ def short_words(joint: Joint, work: float) -> tuple[int, Points]:
     half, end = joint.work + work / 2, joint.work + work
     level, depth, whole = joint.start(), 0, True
     seen, firsts = np.zeros(len(joint.next_state), bool), []
-    while level.size:
+    for length in itertools.count(1):
+        if not level.size:
+            break
         states, first = np.unique(level.state, return_index=True)
         firsts.append(level.take(first[~seen[states]]))
         seen[states] = True
+        if joint.network.longest(length) < length:
+            break
         if depth and not (whole and joint.work + level.size * joint.n_symbols * WORD_WORK < half):
             level, whole = firsts[-1], False
             if joint.work + level.size * joint.n_symbols * WORD_WORK > end:
@@ -46,8 +54,14 @@ def random_words(joint: Joint, starts: Points, work: float, random: np.random.Ge
             continue
         points = starts.take(random.integers(starts.size, size=count))
         joint.advance(points, random_walks(joint, points.state, length, random))
-        if joint.next_state.size <= BALANCED_TRANSITIONS:
-            longest = trial_source(joint.machine, "balanced", length).longest
-            seed = int(random.integers(2**32))
-            for words in word_blocks(joint.machine, count, longest, seed, purpose="refute"):
-                joint.advance(joint.start(words.symbols.shape[1]), words.symbols)
+        for words in balanced_words(joint, count, length, random):
+            joint.advance(joint.start(words.shape[1]), words)
+
+
+def balanced_words(joint: Joint, count: int, length: int, random: np.random.Generator) -> Iterator[Integers]:
+    """Blocks of words from the start whose outputs are equally likely; none for a large machine."""
+    if joint.next_state.size <= BALANCED_TRANSITIONS:
+        longest = trial_source(joint.machine, "balanced", length).longest
+        seed = int(random.integers(2**32))
+        for words in word_blocks(joint.machine, count, longest, seed, purpose="refute"):
+            yield words.symbols

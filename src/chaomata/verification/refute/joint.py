@@ -9,21 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.cells import CELLS
+from chaomata.kernels.inference import Keep
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
 from chaomata.kernels.search.compare import first_wrong, follow
 from chaomata.machines.machine import Machine
 from chaomata.machines.minimize import is_sink
-from chaomata.networks.network import Network
-from chaomata.verification.work import HELD_OUTPUTS, run_work
+from chaomata.networks.model import Model, answer, start_states
+from chaomata.progress import Report, silent
+from chaomata.verification.work import HELD_OUTPUTS, answers_every_step, metered
 
 
 class Points(NamedTuple):
     """Where some words have led."""
 
-    hidden: Floats
-    """[word, part, unit]"""
+    hidden: NDArray[Any]
+    """[word, part, unit], as `Model.run` gives it."""
     state: Integers
     margin: Floats
     """The right output's lead after the last symbol."""
@@ -63,7 +64,7 @@ class WrongAnswer(Exception):
 class Joint:
     """Words are in the machine's symbol indices. A symbol that is undefined where it stands is skipped."""
 
-    def __init__(self, network: Network, machine: Machine) -> None:
+    def __init__(self, network: Model, machine: Machine, report: Report = silent) -> None:
         symbols, outputs = network.indices_for(machine.symbols, machine.outputs)
         self.network, self.machine = network, machine
         self.n_symbols = len(symbols)
@@ -72,7 +73,11 @@ class Joint:
             is_sink(self.next_state)[self.next_state], np.int32(-1), self.next_state
         )
         """The table without the ways into sinks, where uniform words would spend nearly all their time."""
-        self.work = 0
+        self.work, self.every_step, self._report = 0.0, answers_every_step(network), report
+        self.replays = True
+        """Whether a wrong answer counts only once the user's own model has given it too."""
+        self.false_alarms, self._slack = 0, 0.0
+        self._start = start_states(network)
         self._symbols = np.append(symbols, np.int32(-1))
         self._label = outputs[machine.table.label]
         self._stored = np.min_scalar_type(-self.n_symbols)
@@ -80,7 +85,7 @@ class Joint:
     def start(self, count: int = 1) -> Points:
         """`count` copies of the empty word."""
         return Points(
-            np.zeros((count, CELLS[self.network.cell].PARTS, self.network.hidden_size), np.float32),
+            np.repeat(self._start, count, axis=0),
             np.full(count, self.machine.table.start, np.int32),
             np.full(count, np.inf, np.float32),
             np.full(count, None, object),
@@ -100,19 +105,38 @@ class Joint:
         return states[:, 0]
 
     def advance(self, points: Points, words: Any) -> Points:
-        """Go on from each point with its column of `words` [step, word]; raise `WrongAnswer` at the first."""
+        """Go on from each point with its column of `words` [step, word]; raise `WrongAnswer` at the first.
+
+        Where each answer costs a whole word, only the last is compared.
+        """
         hidden, state, margin, trail = points._replace(margin=points.margin.copy())
         block = max(1, HELD_OUTPUTS // (max(points.size, 1) * len(self.network.outputs)))
         for first in range(0, len(words), block):
             piece, labels, state = self.walk(state, words[first : first + block])
-            outputs, hidden = self.network.run(self._symbols[piece], hidden, keep="outputs")
-            self.work += run_work(len(piece), points.size)
-            step, column = first_wrong(outputs, labels, margin)
-            if step >= 0:
-                raise WrongAnswer((trail[column], piece[: step + 1], column))
+            keep: Keep = "outputs" if self.every_step else "last"
+            (outputs, hidden), work = metered(self.network, self._symbols[piece], hidden, keep)
+            self.work += work
+            self._report(self.work, "")
+            if not self.every_step:
+                last = len(labels) - 1 - (labels[::-1] >= 0).argmax(axis=0)
+                outputs, labels = outputs[None], np.take_along_axis(labels, last[None], axis=0)
+            while (place := first_wrong(outputs, labels, margin, self._slack))[0] >= 0:
+                step, column = place
+                wrong = WrongAnswer((trail[column], piece[: step + 1 if self.every_step else None], column))
+                if not self.replays or self.replayed(wrong.word):
+                    raise wrong
+                # Rounding has misled the search, so from now on an answer must be wrong by more.
+                self.false_alarms += 1
+                self._slack = 4 * max(self._slack, float(np.nan_to_num(-margin[column], nan=np.inf)), 1e-7)
             links = zip(trail.tolist(), repeat(piece.astype(self._stored)), range(points.size))
             trail = np.fromiter(links, object, points.size)
         return Points(hidden, state, margin, trail)
+
+    def replayed(self, word: Integers) -> tuple[str, str | None] | None:
+        """The machine's answer and that of the user's own model, if they differ when `word` runs alone."""
+        label = self.walk(np.array([self.machine.table.start]), word[:, None])[1][-1, 0]
+        given = answer(self.network.origin.own or self.network, self._symbols[word])
+        return None if given == self.network.outputs[label] else (self.network.outputs[label], given)
 
     def branch(self, points: Points, words: Integers) -> Points:
         """Go on from every point with every column of `words`."""

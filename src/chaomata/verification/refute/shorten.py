@@ -19,6 +19,10 @@ def _deletions(
     length = len(word)
     if length <= EXHAUSTIVE:
         return [(first, stop) for first in range(length) for stop in range(first + 1, length + (first > 0))]
+    if not joint.every_step:  # Each length is a call of its own, so there are few sizes.
+        few = {size - size % 12 if size > 12 else max(size, 1) for size in (largest // 2, largest // 8)}
+        places = (np.append(random.integers(length - size, size=ROWS - 1), length - size) for size in few)
+        return [(int(at), int(at) + size) for size, some in zip(few, places, strict=True) for at in some]
     count = ROWS * max(1, BATCH_SYMBOLS // (ROWS * length))
     sizes = np.geomspace(max(largest / (4 * count), 1), largest, count).astype(np.int64)
     states, deletions = joint.visited(word), []
@@ -33,9 +37,10 @@ def _deletions(
     return deletions
 
 
-def shorten(joint: Joint, word: Integers, work: float, random: np.random.Generator) -> Integers:
-    """A word no longer than `word` that is also answered wrongly, and none of whose prefixes is."""
-    end, largest, idle = joint.work + work, len(word), 0
+def shorten(joint: Joint, word: Integers, work: float, random: np.random.Generator) -> list[Integers]:
+    """`word`, and ever shorter words that seem to be answered wrongly too. They have not been replayed."""
+    end, largest, idle, found = joint.work + work, len(word), 0, [word]
+    joint.replays = False
     while len(word) > 1 and joint.work < end and idle < (1 if len(word) <= EXHAUSTIVE else PATIENCE):
         deletions = _deletions(joint, word, min(largest, len(word) - 1), random)
         shorter = padded([np.concatenate([word[:first], word[stop:]]) for first, stop in deletions])
@@ -44,4 +49,5 @@ def shorten(joint: Joint, word: Integers, work: float, random: np.random.Generat
             largest, idle = max(largest // 8, 1), idle + 1
         except WrongAnswer as wrong:
             word, largest, idle = wrong.word, 4 * (len(word) - len(wrong.word)), 0
-    return word
+            found.append(word)
+    return found

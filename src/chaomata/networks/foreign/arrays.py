@@ -1,0 +1,84 @@
+"""Other libraries' arrays and modules, without importing those libraries."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata.errors import ChaomataError, ModelError
+
+
+def is_tensor(value: object) -> bool:
+    return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
+
+
+def is_jax(value: object) -> bool:
+    return "jax" in sys.modules and isinstance(value, sys.modules["jax"].Array)
+
+
+def module_of(function: object) -> Any:
+    """The PyTorch module that `function` is, or is a method of; otherwise None."""
+    owner = getattr(function, "__self__", function)
+    return owner if "torch" in sys.modules and isinstance(owner, sys.modules["torch"].nn.Module) else None
+
+
+def first_tensor(module: Any) -> Any:
+    """A tensor with the device and the floating-point type of the module's own."""
+    tensors = (tensor for part in (module.parameters, module.buffers) for tensor in part())
+    return next((tensor for tensor in tensors if tensor.is_floating_point()), sys.modules["torch"].zeros(0))
+
+
+def to_numpy(value: Any) -> NDArray[Any]:
+    """The same numbers. bfloat16, which NumPy lacks, becomes float32."""
+    if is_tensor(value):
+        value = value.detach().cpu()
+        return (value.float() if value.dtype == sys.modules["torch"].bfloat16 else value).numpy()
+    array = np.asarray(value)
+    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+
+
+def precision(value: Any) -> float:
+    """The spacing of an array's numbers near 1, or 0 if they are integers."""
+    if "bfloat16" in str(value.dtype):
+        return 2.0**-7
+    kind = to_numpy(value).dtype
+    return float(np.finfo(kind).eps) if kind.kind in "fc" else 0.0
+
+
+@contextmanager
+def inference(*functions: object) -> Iterator[None]:
+    """No gradients, and evaluation mode for the modules among `functions`, which are then put back."""
+    with ExitStack() as stack:
+        if "torch" in sys.modules:
+            stack.enter_context(sys.modules["torch"].no_grad())
+        for module in map(module_of, functions):
+            modes = [] if module is None else [(part, part.training) for part in module.modules()]
+            if any(training for _, training in modes):
+                stack.callback(_restore, module, modes)
+                module.eval()
+        yield
+
+
+def _restore(module: Any, modes: list[tuple[Any, bool]]) -> None:
+    module.train(modes[0][1])  # Some modules do more in `train` than set the flags.
+    for part, training in modes:
+        if part.training != training:
+            part.training = training
+
+
+def error_text(error: BaseException) -> str:
+    return f"{type(error).__name__}: {(str(error).strip() or 'no message').splitlines()[0][:300]}"
+
+
+@contextmanager
+def blamed(doing: str) -> Iterator[None]:
+    """Report whatever the user's code raises as a `ModelError`. An exit there must not pass for a verdict."""
+    try:
+        yield
+    except ChaomataError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ModelError(f"{doing} raised {error_text(error)}") from error

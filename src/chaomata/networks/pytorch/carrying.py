@@ -1,0 +1,124 @@
+"""Give a module a step, by handing its recurrent layers' states from one call of `forward` to the next.
+
+That is right only if those states are all that `forward` remembers, which is tested and not proved. So it
+serves searches and dynamics, while answers and counterexamples come from `forward` on the whole word.
+"""
+
+from contextlib import ExitStack, suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from chaomata.errors import ChaomataError
+from chaomata.networks.foreign import probes
+from chaomata.networks.foreign.arrays import blamed, precision, to_numpy
+from chaomata.networks.foreign.packing import Integers
+from chaomata.networks.foreign.probes import Scores
+from chaomata.networks.foreign.steps import States, Steps
+from chaomata.networks.pytorch.calling import Call
+
+SPLITS = (
+    (16, (1, 2, 3, 6, 12)),
+    (4, (600, 1_190, 1_199, 1_200)),
+)  # words, and the steps at which they are cut
+
+
+def _parts(state: Any) -> list[Any]:
+    return list(state) if isinstance(state, tuple | list) else [state]
+
+
+class Carried(Steps):
+    """A state's parts are [layer, word, unit] for a layer, and [word, unit] for a cell."""
+
+    def __init__(self, call: Call, layers: list[Any]) -> None:
+        self.call, self.function, self.layers = call, call.module, layers
+        self.vocabulary, self.n_outputs = call.vocabulary, len(call.outputs)
+        _, lasts, scores = self._forward(np.repeat(self.vocabulary.indices[None, :1], 2, 0).repeat(3, 1), {})
+        self.layers = list(lasts)
+        self._kinds = {layer: [part[..., :1, :] for part in lasts[layer]] for layer in lasts}
+        self.gives_each, self.dtype = scores.shape[1] == 3, np.result_type(scores.dtype, np.float32)
+        self.precision = max(precision(part) for parts in lasts.values() for part in parts)
+        self._set_size(self._packed(lasts))
+
+    def _forward(self, words: Any, starts: dict[Any, list[Any]]) -> tuple[Any, Any, Scores]:
+        """The state that each layer began with, by itself or from `starts`; its last; and the scores."""
+        firsts, lasts = {}, {}
+
+        def before(layer: nn.Module, arguments: Any, keywords: Any) -> Any:
+            if layer not in firsts:
+                firsts[layer] = arguments[1] if len(arguments) > 1 else keywords.get("hx")
+                if parts := starts.get(layer):
+                    return arguments[:1], keywords | {"hx": tuple(parts) if len(parts) > 1 else parts[0]}
+            return None
+
+        def after(layer: nn.Module, _: Any, result: Any) -> None:
+            lasts[layer] = _parts(result[1] if isinstance(layer, nn.RNNBase) else result)
+
+        with ExitStack() as hooks, blamed(f"On {len(words):,} words of length {words.shape[1]:,}, forward"):
+            for layer in self.layers:
+                hooks.enter_context(layer.register_forward_pre_hook(before, with_kwargs=True))
+                hooks.enter_context(layer.register_forward_hook(after))
+            return firsts, lasts, to_numpy(self.call.scores(words))
+
+    def _packed(self, states: dict[Any, list[Any]]) -> States:
+        arrays = [to_numpy(part).swapaxes(0, -2) for layer in self.layers for part in states[layer]]
+        rows = [array.reshape(len(array), -1) for array in arrays]
+        return np.concatenate(rows, axis=1, dtype=np.result_type(np.float32, *rows))
+
+    def begin(self) -> tuple[States, Scores]:
+        prefix = self.vocabulary.indices[None, list(self.vocabulary.prefix) or [0]]
+        firsts, lasts, scores = self._forward(prefix, {})
+        if self.vocabulary.prefix:
+            return self._packed(lasts), scores[:, -1]
+        starts = {
+            layer: list(map(torch.zeros_like, lasts[layer]))
+            if firsts[layer] is None
+            else _parts(firsts[layer])
+            for layer in lasts
+        }
+        return self._packed(starts), np.full((1, self.n_outputs), np.nan)
+
+    def advance(self, states: States, indices: Integers) -> tuple[States, Scores]:
+        starts: dict[Any, list[Any]] = {layer: [] for layer in self.layers}
+        first = 0
+        for layer, kinds in self._kinds.items():
+            for kind in kinds:
+                part = states[:, first : (first := first + kind.numel())]
+                part = part.reshape(len(part), *kind.shape[:-2], -1).swapaxes(0, -2).copy()
+                starts[layer].append(torch.from_numpy(part).to(kind))
+        _, lasts, scores = self._forward(indices.T.copy(), starts)
+        return self._packed(lasts), scores.swapaxes(0, 1)
+
+    def in_pieces(self, words: Any, stops: tuple[int, ...], nudge: float = 0) -> Scores:
+        states, first = np.repeat(self.begin()[0], len(words), axis=0) + nudge, 0
+        for stop in stops:
+            states, scores = self.advance(states, self.vocabulary.indices[words[:, first:stop].T])
+            first = stop
+        return scores[-1]
+
+
+def _goes_on_rightly(engine: Carried) -> bool:
+    call, allowed = engine.call, max(1e-4, 8 * engine.precision)
+    for count, stops in SPLITS:
+        words = probes.probe_words(len(call.vocabulary.symbols), count, stops[-1])
+        for pieces in (stops[:2], stops):
+            scores = engine.in_pieces(words, pieces)
+            if probes.gap(call.on_symbols(words[:, : pieces[-1]])[:, -1], scores) > allowed:
+                # Chaos parts two runs of a long word whatever is done, so they show nothing.
+                nudged = engine.in_pieces(words, pieces, 16 * engine.precision)
+                return pieces[-1] > 100 and probes.gap(scores, nudged) > allowed
+    return True
+
+
+def carried(call: Call) -> Carried | None:
+    """The engine, if words that are read in pieces get the scores that they get whole."""
+    layers = [part for part in call.module.modules() if isinstance(part, nn.RNNBase | nn.RNNCellBase)]
+    if layers and not call.alone and not any(getattr(layer, "bidirectional", False) for layer in layers):
+        with suppress(
+            ChaomataError, ValueError, KeyError, IndexError
+        ):  # Its layers are used in some other way.
+            if _goes_on_rightly(engine := Carried(call, layers)):
+                return engine
+    return None

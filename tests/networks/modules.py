@@ -1,0 +1,226 @@
+"""PyTorch modules as people write them. Each takes three symbols and gives two scores, unless it says so."""
+
+import math
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+
+class Plain(nn.Module):
+    """Indices [word, step] to scores at the last step. `flow` replaces the whole of `forward`."""
+
+    def __init__(self, flow=None, kind=nn.GRU, symbols=3, scores=2, width=5, size=8, **options):
+        super().__init__()
+        self.tok = nn.Embedding(symbols, width)
+        self.rnn = kind(width, size, **{"batch_first": True} | options)
+        self.unembed = nn.Linear((options.get("proj_size") or size) * (1 + self.rnn.bidirectional), scores)
+        self.flow = flow
+
+    def states(self, words):
+        return self.rnn(self.tok(words))[0]
+
+    def forward(self, words):
+        return self.unembed(self.states(words)[:, -1]) if self.flow is None else self.flow(self, words)
+
+
+def having(module, **parts):
+    for name, part in parts.items():
+        setattr(module, name, part)
+    return module
+
+
+class Looped(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.cell, self.head = nn.Embedding(3, 5), nn.LSTMCell(5, 8), nn.Linear(8, 2)
+
+    def forward(self, words):
+        inputs, state, scores = self.embed(words), None, []
+        for step in range(inputs.shape[1]):
+            state = self.cell(inputs[:, step], state)
+            scores.append(self.head(state[0]))
+        return torch.stack(scores, dim=1)
+
+
+class Resetting(Looped):
+    def forward(self, words):
+        inputs, state = self.embed(words), None
+        for step in range(inputs.shape[1]):
+            state = self.cell(inputs[:, step], None if step == 5000 else state)
+        return self.head(state[0])
+
+
+class Packed(Plain):
+    def forward(self, words, lengths):
+        packed = nn.utils.rnn.pack_padded_sequence(self.tok(words), lengths, True, enforce_sorted=False)
+        return self.unembed(self.rnn(packed)[1][-1])
+
+
+class Deep(nn.Module):
+    """Two LSTM layers with a learned start, and an MLP head."""
+
+    def __init__(self, symbols=3, size=8):
+        super().__init__()
+        self.embed, self.lstm = nn.Embedding(symbols, 4), nn.LSTM(4, size, 2, batch_first=True, dropout=0.3)
+        self.start = nn.Parameter(torch.randn(2, 2, 1, size))
+        self.head = nn.Sequential(nn.LayerNorm(size), nn.Linear(size, 6), nn.GELU(), nn.Linear(6, 2))
+
+    def forward(self, words):
+        start = self.start.expand(-1, -1, len(words), -1).contiguous()
+        return self.head(self.lstm(self.embed(words), tuple(start))[0])
+
+
+class Transformer(nn.Module):
+    def __init__(self, causal=True, longest=40):
+        super().__init__()
+        self.embed, self.place, self.head = nn.Embedding(3, 8), nn.Embedding(longest, 8), nn.Linear(8, 2)
+        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16, batch_first=True), 2)
+        self.causal = causal
+
+    def forward(self, words):
+        mask = nn.Transformer.generate_square_subsequent_mask(words.shape[1]) if self.causal else None
+        inputs = self.embed(words) * math.sqrt(8) + self.place(torch.arange(words.shape[1]))
+        return self.head(self.encoder(inputs, mask))
+
+
+class Kept(Plain):
+    """Its hidden state lasts from call to call."""
+
+    state = None
+
+    def forward(self, words):
+        known = self.state is not None and self.state.shape[1] == len(words)
+        states, self.state = self.rnn(self.tok(words), self.state if known else None)
+        return self.unembed(states[:, -1])
+
+
+def last(scores):
+    return scores[:, -1]
+
+
+def batched(module, words):
+    return module(words)
+
+
+def each_step(module, words):
+    return module(words)[:, -1]
+
+
+def time_first(module, words):
+    return module(words.T)[-1]
+
+
+def one_hot(module, words):
+    return module(F.one_hot(words, 3).float())
+
+
+def one_by_one(module, words):
+    return torch.stack([module(word) for word in words])
+
+
+def logit(module, words):
+    return torch.stack([torch.zeros(len(words)), module(words)], dim=1)
+
+
+def probability(module, words):
+    return torch.cat([torch.full((len(words), 1), 0.5), module(words)], dim=1)
+
+
+def _zeros(m, words):
+    return torch.zeros(1, words.size(0), 8).to(words.device)
+
+
+def _started(m, words):
+    return m.unembed(last(m.rnn(m.tok(words), m.start.repeat(1, len(words), 1))[0]))
+
+
+def _hooked():
+    module = Plain()
+    module.rnn.register_forward_hook(lambda _, __, result: (result[0].clamp(max=0.999), result[1]))
+    return module
+
+
+# name: (make, how its own last scores are had from indices [word, step])
+NETWORKS = {
+    "plain": (Plain, batched),
+    "equal widths": (lambda: Plain(width=8), batched),
+    "all square": (lambda: Plain(width=3, size=3), batched),
+    "lstm": (lambda: Plain(kind=nn.LSTM), batched),
+    "relu without bias": (lambda: Plain(kind=nn.RNN, nonlinearity="relu", bias=False), batched),
+    "each step": (lambda: Plain(lambda m, x: m.unembed(m.states(x))), each_step),
+    "time first": (lambda: Plain(lambda m, x: m.unembed(m.states(x)), batch_first=False), time_first),
+    "transposed inside": (
+        lambda: Plain(lambda m, x: m.unembed(m.states(x.t())[-1]), batch_first=False),
+        batched,
+    ),
+    "final state": (lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x))[1].squeeze(0))), batched),
+    "final h": (lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x))[1][0][-1]), nn.LSTM), batched),
+    "zeros given": (
+        lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x), _zeros(m, x))[0][:, -1, :])),
+        batched,
+    ),
+    "tuple": (
+        lambda: Plain(lambda m, x: (m.unembed((both := m.rnn(m.tok(x)))[0]), both[1])),
+        lambda m, x: m(x)[0][:, -1],
+    ),
+    "dictionary": (
+        lambda: Plain(lambda m, x: {"hidden": m.states(x), "logits": m.unembed(m.states(x))}),
+        lambda m, x: m(x)["logits"][:, -1],
+    ),
+    "flattened": (
+        lambda: Plain(lambda m, x: m.unembed(m.states(x).reshape(-1, 8))),
+        lambda m, x: m(x).reshape(len(x), -1, 2)[:, -1],
+    ),
+    "classes second": (
+        lambda: Plain(lambda m, x: m.unembed(m.states(x)).permute(0, 2, 1)),
+        lambda m, x: m(x)[..., -1],
+    ),
+    "one-hot outside": (lambda: Plain(lambda m, x: m.unembed(last(m.rnn(x)[0])), width=3), one_hot),
+    "one-hot inside": (
+        lambda: Plain(lambda m, x: m.unembed(last(m.rnn(F.one_hot(x, num_classes=3).float())[0])), width=3),
+        batched,
+    ),
+    "square Linear": (lambda: having(Plain(width=3), tok=nn.Linear(3, 3)), one_hot),
+    "dropout": (
+        lambda: having(Plain(lambda m, x: m.unembed(m.drop(last(m.states(x))))), drop=nn.Dropout()),
+        batched,
+    ),
+    "unused layers": (lambda: having(Plain(), norm=nn.LayerNorm(8), other=nn.Linear(8, 2)), batched),
+    "one logit": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x))).squeeze(), scores=1), logit),
+    "sigmoid": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x))).sigmoid(), scores=1), probability),
+    "log softmax": (lambda: Plain(lambda m, x: F.log_softmax(m.unembed(last(m.states(x))), dim=1)), batched),
+    "cell in a loop": (Looped, each_step),
+    "one word": (
+        lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x).view(1, len(x), -1))[0][0, -1])),
+        one_by_one,
+    ),
+}
+# These are not one layer between linear ones, but their layers' states are all that they remember.
+STEPPED = {
+    "relu head": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x)).relu())), batched),
+    "relu in place": (lambda: Plain(lambda m, x: m.unembed(F.relu(last(m.states(x)), True))), batched),
+    "rare clamp": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x)).clamp(max=0.999))), batched),
+    "hook": (_hooked, batched),
+    "scaled embedding": (lambda: Plain(lambda m, x: m.unembed(last(m.rnn(2 * m.tok(x))[0]))), batched),
+    "cell state read": (lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x))[1][1][0]), nn.LSTM), batched),
+    "stacked": (lambda: Plain(num_layers=2), batched),
+    "projected": (lambda: Plain(kind=nn.LSTM, proj_size=4), batched),
+    "learned start": (lambda: having(Plain(_started), start=nn.Parameter(torch.randn(1, 1, 8))), batched),
+    "deep": (Deep, each_step),
+    "long words cut": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x[:, -5000:])))), batched),
+    "long words differ": (
+        lambda: Plain(lambda m, x: m.unembed(last(m.states(x.flip(1) if x.shape[1] > 5000 else x)))),
+        batched,
+    ),
+    "late reset": (Resetting, batched),
+    "packed": (Packed, lambda m, x: m(x, torch.full((len(x),), x.shape[1]))),
+}
+WHOLE = {
+    "mean pooling": (lambda: Plain(lambda m, x: m.unembed(m.states(x).mean(dim=1))), batched),
+    "max pooling": (lambda: Plain(lambda m, x: m.unembed(m.states(x).amax(dim=1))), batched),
+    "bidirectional": (lambda: Plain(bidirectional=True), batched),
+    "reversed": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x.flip(1))))), batched),
+    "causal transformer": (Transformer, each_step),
+    "transformer": (lambda: Transformer(causal=False), each_step),
+}
