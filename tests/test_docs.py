@@ -1,5 +1,6 @@
 """The docs' examples run, their links lead somewhere, and their reference pages agree with the source."""
 
+import importlib
 import re
 import runpy
 import shlex
@@ -45,16 +46,20 @@ def examples(page):
         ("jobs/change-an-assumption.md", "runs/sign/comparison.html"),
         ("jobs/fastest-dynamics.md", "runs/fastest/figures/trials_to_solve.svg"),
         ("jobs/data-to-proof.md", "run/machine.svg"),
-        pytest.param("jobs/pytorch-model.md", "gru.html", marks=pytest.mark.peers),
+        pytest.param("jobs/pytorch-model.md", "model-lstm.html", marks=pytest.mark.peers),
         pytest.param("pytorch.md", "tomita.safetensors", marks=pytest.mark.peers),
     ],
 )
-def test_a_page_runs_from_top_to_bottom(page, leaves, command, tmp_path):
+def test_a_page_runs_from_top_to_bottom(page, leaves, command, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     blocks, names = list(examples(page)), {}
     assert blocks
     for language, text in blocks:
         with chdir(tmp_path):
+            if name := re.match(r"# (\w+\.py)\n", text):
+                Path(name[1]).write_text(text, "utf-8")
+                importlib.invalidate_caches()
             if language == "python":
                 exec(text, names)
                 continue

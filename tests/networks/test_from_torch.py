@@ -123,7 +123,7 @@ def test_a_counterexample_must_be_one_for_the_users_own_model():
 
 
 def test_a_proof_covers_the_embeddings_rounding():
-    """Two huge features cancel. Folded in float64 they leave the true weights; in float32 they leave noise."""
+    """Two huge features cancel. In float64 they leave the true weights; in float32 they leave noise."""
     machine = cm.load_machine("tomita:4")
     network = wired(machine, "gru")
     module = Plain(symbols=2, width=4, size=network.hidden_size)

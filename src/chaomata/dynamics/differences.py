@@ -5,6 +5,7 @@ result least, which finds the balance of rounding and curvature without trusting
 """
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,13 +32,15 @@ class Differences:
 
     def __init__(self, model: Model, what: str) -> None:
         require_step(model, what)
+        model = copy(model)
+        model._engine = model._engine.finest
         if not model._engine.precision:
             raise SettingError(f"{what} needs derivatives, and the model's state holds integers.")
         self.model, self.size, self.rounding = model, model.state_size, model._engine.precision
         random = np.random.default_rng(0)
         words = uniform_words(model, random, 4, 16)
         states = np.asarray(model.run(words[:-1]).states[:, 0], float)
-        self.spacing = self._usual = float(abs(states).max()) or 1.0
+        self.spacing = self.usual = float(abs(states).max()) or 1.0
         directions = random.normal(size=(len(states), 1, self.size))
         directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
         shares = random.uniform(0.7, 1.4, (len(states), 1)) * SPACINGS
@@ -61,26 +64,25 @@ class Differences:
                 "is the usual cause: give a float32 or float64 copy."
             )
 
-    def run(self, states: Doubles, symbols: Any) -> tuple[Doubles, Doubles]:
+    def forward(self, states: Doubles, symbols: Any) -> tuple[Doubles, Doubles]:
         """The next states and the scores."""
         shape = states.shape[:-1]
         rows = np.broadcast_to(symbols, shape).reshape(1, -1)
         scores, after = self.model.run(rows, states.reshape(-1, 1, self.size))
         return after.reshape(*shape, -1).astype(float), scores.reshape(*shape, -1).astype(float)
 
-    def forward(self, states: Doubles, symbols: Any) -> tuple[Doubles, Point]:
-        return self.run(states, symbols)[0], Point(states, symbols)
+    point = Point
 
     def along(self, point: Point, directions: Doubles, scale: Any = 1.0) -> tuple[Doubles, Doubles, Doubles]:
         """The derivatives of the next state and of the scores along unit `directions` [..., k, number], and
         the next state itself."""
         states = point.states[..., None, :]
-        growth = np.maximum(abs(states).max(axis=-1, keepdims=True) / self._usual, 1)
+        growth = np.maximum(abs(states).max(axis=-1, keepdims=True) / self.usual, 1)
         spacing = scale * self.spacing * np.maximum(np.cbrt(growth), growth / 1000)
         moves = spacing * directions
         count = moves.shape[-2]
         given = np.concatenate([states + moves, states - moves, states], axis=-2)
-        after, scores = self.run(given, np.asarray(point.symbols)[..., None])
+        after, scores = self.forward(given, np.asarray(point.symbols)[..., None])
         change, lead = ((x[..., :count, :] - x[..., count:-1, :]) / (2 * spacing) for x in (after, scores))
         return change, lead, after[..., -1, :]
 
@@ -97,7 +99,7 @@ class Differences:
         """Whether the slope jumps at one of `states`, so that looking closer does not lessen its change."""
         spacings = self.spacing * np.array([1, 0.25])[:, None, None]
         moves = spacings * direction / np.linalg.norm(direction) * np.array([1, 0, -1])[:, None, None, None]
-        ahead, here, behind = self.run(states + moves, symbol)[0]
+        ahead, here, behind = self.forward(states + moves, symbol)[0]
         wide, near = np.linalg.norm((ahead + behind - 2 * here) / spacings, axis=-1)
         return bool(((near > wide / 2) & (near > 0.01 + 100 * self.error)).any())
 

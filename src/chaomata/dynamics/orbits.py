@@ -20,6 +20,7 @@ from chaomata.validation import whole_number
 
 SETTLING_STEPS = 600
 NEWTON_STEPS = 40
+SHARES = 0.5 ** np.arange(6)  # of a move of Newton's, the largest of which that helps is made
 SOLVED, EXACT = 1e-9, 1e-13  # the residuals at which Newton's method has succeeded, and at which it stops
 SAME = 1e-3  # states that differ by less in every number are one state
 ARRIVED = 0.02  # a trajectory that ends this near an orbit has settled on it
@@ -109,8 +110,8 @@ def _gap(first: Doubles, second: Doubles) -> Doubles:
     return np.nan_to_num(np.abs(first - second).max(axis=-1), nan=np.inf, posinf=np.inf)
 
 
-def _solved(step: Map) -> float:
-    return max(SOLVED, min(100 * step.rounding, SAME / 2))
+def _solved(step: Map, state: Doubles) -> float:
+    return max(SOLVED, min(100 * step.rounding * max(1, abs(state).max()), SAME / 2))
 
 
 def _path(step: Map, symbol: int, state: Doubles, steps: int) -> Doubles:
@@ -125,7 +126,7 @@ def _monodromy(step: Map, symbol: int, states: Doubles) -> Doubles:
     """The Jacobian of the steps from all of `states` in turn."""
     product = np.eye(step.size)
     for state in states[::-1]:
-        product = step.backward(step.forward(state, symbol)[1], product)
+        product = step.backward(step.point(state, symbol), product)
     return product
 
 
@@ -143,14 +144,11 @@ def _newton(step: Map, symbol: int, state: Doubles, period: int) -> Doubles | No
             move = np.linalg.solve(np.eye(step.size) - _monodromy(step, symbol, path[:-1]), residual)
         except np.linalg.LinAlgError:
             break
-        for share in 0.5 ** np.arange(6):
-            trial = _path(step, symbol, path[0] + share * move, period)
-            if np.linalg.norm(trial[-1] - trial[0]) < (1 - share / 4) * size:
-                path = trial
-                break
-        else:
+        trials = _path(step, symbol, path[0] + SHARES[:, None] * move, period)
+        if not (better := np.linalg.norm(trials[-1] - trials[0], axis=1) < (1 - SHARES / 4) * size).any():
             break
-    if not _gap(path[-1], path[0]) < _solved(step):
+        path = trials[:, better.argmax()]
+    if not _gap(path[-1], path[0]) < _solved(step, path[0]):
         return None
     least = int(np.argmax(_gap(path[1:], path[0]) < SAME)) + 1
     return path[:-1] if least == period else _newton(step, symbol, path[0], least)
@@ -172,7 +170,7 @@ def _search(step: Map, symbol: int, visited: Doubles, max_period: int) -> tuple[
         for gaps, state in zip(_gap(paths[1:], paths[0]).T, paths[0], strict=True):
             # The first return that is about as near as any; later ones are its multiples.
             if (nearest := gaps.min()) < RETURNED:
-                attempt(state, int(np.argmax(gaps <= 2 * nearest + _solved(step))) + 1)
+                attempt(state, int(np.argmax(gaps <= 2 * nearest + _solved(step, state))) + 1)
 
     ends = visited
     for _ in range(SETTLING_STEPS):
@@ -189,7 +187,10 @@ def _search(step: Map, symbol: int, visited: Doubles, max_period: int) -> tuple[
 
 def _describe(network: Model, step: Map, symbol: int, cycle: Doubles, random: np.random.Generator) -> Orbit:
     moduli = np.abs(np.linalg.eigvals(_monodromy(step, symbol, cycle)))
-    margin, nudge = max(MARGIN, 10 * step.error), random.normal(size=step.size)
+    margin, nudge = (
+        max(MARGIN, 10 * step.error * max(1, abs(cycle).max() / step.usual)),
+        random.normal(size=step.size),
+    )
     multiplier, directions = float(moduli.max()), int((moduli > 1 + margin).sum())
     if step.on_kink(cycle, symbol, nudge):
         # On a kink, as at 0 in a ReLU network with no bias, the Jacobian says nothing: follow a nudge.
@@ -198,7 +199,7 @@ def _describe(network: Model, step: Map, symbol: int, cycle: Doubles, random: np
     if isinstance(network, Network):
         outputs = cycle[:, : step.units] @ network.readout_weights.T + network.readout_bias
     else:
-        outputs = step.run(np.roll(cycle, 1, axis=0), symbol)[1]
+        outputs = step.forward(np.roll(cycle, 1, axis=0), symbol)[1]
     return Orbit(
         None if symbol < 0 else network.symbols[symbol],
         len(cycle),

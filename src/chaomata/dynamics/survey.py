@@ -172,10 +172,10 @@ def _dynamics(
             return None
 
     if not network.has_step:
-        attempt("Only accuracy is shown.", lambda: require_step(network, "The rest"))
+        attempt("Only accuracy is shown.", lambda: require_step(network, "Measuring dynamics"))
         return Survey(network, task, {}, np.empty(0), None, {}, None, tuple(notes))
     smooth: object = native or attempt(
-        "Exponents, gradients and orbits are left out.", lambda: Differences(network, "Each")
+        "Exponents, gradients and orbits are left out.", lambda: Differences(network, "Each of them")
     )
     symbols = network.alphabet if task is None else task.symbols
     inputs = [*[None] * native, *symbols[:ORBIT_SYMBOLS]] * bool(smooth)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +16,7 @@ from chaomata.kernels.inference import Activity, Keep
 from chaomata.kernels.sampling import Integers
 from chaomata.machines import checks
 from chaomata.machines.words import encode
-from chaomata.networks.foreign.arrays import module_of
+from chaomata.networks.foreign.arrays import inference, module_of
 from chaomata.networks.foreign.step_function import StepFunction
 from chaomata.networks.foreign.whole_words import BATCH_WORK, WholeWords
 from chaomata.networks.vocabulary import SPECIAL, Names, Vocabulary, flags, read_outputs, read_symbols
@@ -217,6 +218,11 @@ def answer(model: Model, word: Integers) -> str | None:
     """The model's answer to one word that runs alone, or None if a score is NaN."""
     (scores,) = model.run(word[:, None]).outputs
     return None if np.isnan(scores).any() else model.outputs[scores.argmax()]
+
+
+def running(model: Model) -> AbstractContextManager[None]:
+    """Around many calls of a user's model, so that its mode is set only once."""
+    return inference(getattr(model._engine, "function", None))
 
 
 def start_states(model: Model, count: int = 1) -> Any:

@@ -19,6 +19,7 @@ Task = Machine | Dataset
 Sampling = Literal["balanced", "uniform"]
 
 BLOCK_SYMBOLS = 2**21  # held in memory at once by `word_blocks`
+SMALL_TABLE = 256  # transitions
 
 
 class Words(NamedTuple):
@@ -40,7 +41,10 @@ def trial_source(task: Task, sampling: Sampling, length: int, explore: bool = Fa
         )
     table = task.table
     if choice("sampling", sampling, ("balanced", "uniform")) == "balanced" or table.next_state.min() < 0:
-        return walks(task, sampling == "balanced", length, explore and sampling == "balanced")
+        # A small machine's table serves many lengths, which searches ask for one after another.
+        room = max(32, 1 << (length - 1).bit_length()) if table.next_state.size <= SMALL_TABLE else length
+        source, longest = walks(task, sampling == "balanced", room, explore and sampling == "balanced")
+        return Walks(source, min(longest, length))
     return Walks(
         Source(FORWARD, len(task.symbols), table.label.flatten(), table.start, table.next_state.flatten()),
         length,

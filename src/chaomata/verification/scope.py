@@ -38,7 +38,7 @@ def remarks(model: Model, machine: Machine) -> tuple[str, ...]:
         notes.append(f"Every word comes after the prefix {checks.listing(model.prefix)}.")
     if lacking:
         notes.append(f"The DFA has no symbol {checks.listing(lacking)}, so it rejects every word with one.")
-    checked = {*machine.symbols, *lacking}
+    checked = {*machine.symbols, *lacking, *model.prefix}
     if unchecked := [symbol for symbol in model.symbols if symbol not in checked]:
         notes.append(
             f"Words that hold {checks.listing(unchecked)} were not checked: the machine has no such symbol."

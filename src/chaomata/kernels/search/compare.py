@@ -49,3 +49,16 @@ def first_wrong(outputs: Floats, labels: Integers, margins: Floats, slack: float
                 if best != label or own != own:
                     return step, word
     return -1, -1
+
+
+@entry
+def winners(outputs: Floats, usual: float, answers: Integers, leads: Floats) -> None:
+    """The largest of each row of `outputs`, as argmax finds it, and its lead ÷ `usual`, up to 1."""
+    for row in range(len(outputs)):
+        answer, best, second = 0, outputs[row, 0], -np.inf
+        for output in range(1, outputs.shape[1]):
+            value = outputs[row, output]
+            ahead = (best == best) & ~(value <= best)
+            second = max(second, best if ahead else value)
+            answer, best = (output, value) if ahead else (answer, best)
+        answers[row], leads[row] = answer, min((best - second) / usual, 1) if best > second else 0

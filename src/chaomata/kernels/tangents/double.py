@@ -45,6 +45,8 @@ class Step:
 
     rounding = error = 0.0
     """Of a state and of a derivative. In float64 neither counts."""
+    usual = np.inf
+    """The size of a state up to which those two hold."""
     spacing = 1e-7
     """The size of a small perturbation."""
 
@@ -68,6 +70,9 @@ class Step:
         after, saved = self.cell.forward(self._split(self.drives[symbols]), self._split(feedback), before)
         return np.concatenate(after, axis=-1), Point(before, saved)
 
+    def point(self, states: Doubles, symbols: Any) -> Point:
+        return self.forward(states, symbols)[1]
+
     def backward(self, point: Point, errors: Doubles) -> Doubles:
         """errors · J, where J is the Jacobian of the step at `point`."""
         _, feedback, direct = self.cell.backward(point.saved, point.before, self._split(errors))
@@ -82,7 +87,7 @@ class Step:
     def on_kink(self, states: Doubles, symbol: int, direction: Doubles) -> bool:
         """Whether the slope jumps at one of `states`."""
         moved = states + self.spacing * direction
-        here, near = (slopes(self.cell, self.forward(one, symbol)[1]) for one in (states, moved))
+        here, near = (slopes(self.cell, self.point(one, symbol)) for one in (states, moved))
         return bool(np.abs(here - near).max() > 0.5)
 
     def backwards(self, start: Doubles, symbols: Integers) -> Iterator[tuple[int, Point]]:

@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.errors import ChaomataError, ModelError
+
+_evaluating: ContextVar[tuple[int, ...]] = ContextVar("evaluating", default=())
 
 
 def is_tensor(value: object) -> bool:
@@ -34,10 +37,9 @@ def first_tensor(module: Any) -> Any:
 def to_numpy(value: Any) -> NDArray[Any]:
     """The same numbers. bfloat16, which NumPy lacks, becomes float32."""
     if is_tensor(value):
-        value = value.detach().cpu()
-        return (value.float() if value.dtype == sys.modules["torch"].bfloat16 else value).numpy()
+        return (value.float() if value.dtype == sys.modules["torch"].bfloat16 else value).numpy(force=True)
     array = np.asarray(value)
-    return array.astype(np.float32) if array.dtype.name == "bfloat16" else array
+    return array.astype(np.float32) if array.dtype.kind == "V" and array.dtype.name == "bfloat16" else array
 
 
 def precision(value: Any) -> float:
@@ -50,15 +52,20 @@ def precision(value: Any) -> float:
 
 @contextmanager
 def inference(*functions: object) -> Iterator[None]:
-    """No gradients, and evaluation mode for the modules among `functions`, which are then put back."""
+    """No gradients, and evaluation mode for the modules among `functions`, which are then put back.
+
+    That takes longer than a small call of the module, so work that makes many puts this around them all.
+    """
     with ExitStack() as stack:
-        if "torch" in sys.modules:
+        if "torch" in sys.modules and sys.modules["torch"].is_grad_enabled():
             stack.enter_context(sys.modules["torch"].no_grad())
         for module in map(module_of, functions):
-            modes = [] if module is None else [(part, part.training) for part in module.modules()]
-            if any(training for _, training in modes):
-                stack.callback(_restore, module, modes)
-                module.eval()
+            if module is not None and id(module) not in _evaluating.get():
+                stack.callback(_evaluating.reset, _evaluating.set((*_evaluating.get(), id(module))))
+                modes = [(part, part.training) for part in module.modules()]
+                if any(training for _, training in modes):
+                    stack.callback(_restore, module, modes)
+                    module.eval()
         yield
 
 

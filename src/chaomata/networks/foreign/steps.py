@@ -18,7 +18,7 @@ from chaomata.networks.vocabulary import Vocabulary
 States = NDArray[Any]
 
 BATCH_WORDS = 1_024
-BATCH_NUMBERS = 2**22  # in the states of all the steps of one call
+BATCH_NUMBERS = 2**21  # in the states of all the steps of one call
 
 
 class Steps(ABC):
@@ -53,6 +53,11 @@ class Steps(ABC):
                 f"The state has {start.shape[1]:,} numbers; it must have 1 to {limits.MODEL_STATE_SIZE:,}."
             )
 
+    @property
+    def finest(self) -> "Steps":
+        """The same step, on the same states, in the finest arithmetic that it can be run in."""
+        return self
+
     def longest(self, wanted: int) -> int:
         return wanted
 
@@ -65,24 +70,26 @@ class Steps(ABC):
         words, read = compacted(symbols.T)
         ragged = words.shape[1] < len(symbols) or read[:, -1].min(initial=len(symbols)) < len(symbols)
         order: Any = np.argsort(-read[:, -1], kind="stable") if ragged else slice(None)
-        lengths, indices = read[order, -1], self.vocabulary.indices[words[order].T]
+        lengths, indices = read[order, -1], self.vocabulary.indices.take(words[order].T)
         # Row t is for t symbols, as far as it is kept.
-        scores = np.full((1 + len(indices) * (keep != "last"), count, self.n_outputs), np.nan, self.dtype)
+        scores = np.empty((1 + len(indices) * (keep != "last"), count, self.n_outputs), self.dtype)
         states = np.empty((1 + len(indices) * (keep == "states"), count, size), self._state_dtype)
         with inference(self.function):
             if start is None:
                 states[0], scores[0] = self.begin()
             else:
-                states[0] = start.reshape(count, size)[order]
+                states[0], scores[0] = start.reshape(count, size)[order], np.nan
             for first in range(0, count, BATCH_WORDS):
                 some = slice(first, first + BATCH_WORDS)
                 self._fill(indices[:, some], lengths[some], states[:, some], scores[:, some], keep)
         place: Any = np.argsort(order) if ragged else slice(None)
-        kept = (read[:, 1:].T, place) if ragged else slice(1, None)
-        return Activity(
-            scores[0, place] if keep == "last" else scores[kept],
-            (states[kept] if keep == "states" else states[0, place])[..., None, :],
-        )
+
+        def kept(array: Any, each: bool) -> Any:
+            if each and ragged:
+                return array.reshape(-1, array.shape[2]).take(read[:, 1:].T * count + place, axis=0)
+            return array[1:] if each else array[0, place]
+
+        return Activity(kept(scores, keep != "last"), kept(states, keep == "states")[..., None, :])
 
     def _fill(self, indices: Integers, lengths: Integers, states: States, scores: Scores, keep: Keep) -> None:
         single = keep == "states" or (keep == "outputs" and not self.gives_each)

@@ -25,7 +25,7 @@ from chaomata.networks.foreign.probes import Scores
 from chaomata.networks.vocabulary import Vocabulary
 
 ATTENTION = 256  # the length at which attention costs a small Transformer as much as the rest
-BATCH_WORK = 2**17  # in one call, which bounds the memory
+BATCH_WORK = 2**15  # in one call, which bounds the memory
 BATCH_WORDS = 1_024
 
 
@@ -41,7 +41,9 @@ class WholeWords:
         module: Any = None,
     ) -> None:
         """`module` is the one behind a `forward` that takes NumPy's arrays."""
-        self.forward, self.vocabulary, self.n_outputs, self.module = forward, vocabulary, n_outputs, module
+        self.forward, self.vocabulary, self.n_outputs = forward, vocabulary, n_outputs
+        self.function = forward if module is None else module
+        self._weight = None if (owner := module_of(forward)) is None else first_tensor(owner)
         self.max_length, self.why_limited, self._tried = max_length, "max_length says so", 0
         self.may_attend = True
         """Whether time and memory may grow with the square of the length."""
@@ -50,7 +52,7 @@ class WholeWords:
         self.batch_work, self.work = float(BATCH_WORK), 0.0
         self._fixed_shapes, self.precision, self.dtype = False, 0.0, np.dtype(np.float32)
         n_symbols = len(vocabulary.symbols)
-        with inference(forward, module):
+        with inference(self.function):
             length = self.longest(probes.LENGTH)
             if max(probes.mixing(self._call, n_symbols, length)) > probes.tolerance(self.precision):
                 raise ModelError(probes.MIXED)
@@ -72,7 +74,7 @@ class WholeWords:
         while self._tried < wanted:
             length = (self._tried + wanted + 1) // 2 if failed else min(max(4 * self._tried, 8), wanted)
             try:
-                with inference(self.forward, self.module):
+                with inference(self.function):
                     self._call(np.zeros((1, length), np.int32))
             except ModelError as error:
                 if length == 1:
@@ -87,8 +89,8 @@ class WholeWords:
         count, length = words.shape
         given: Any = self.vocabulary.with_prefix(filled(words) if self._fixed_shapes else words)
         with blamed(f"On {count:,} word{'s' * (count > 1)} of length {length:,}, forward"):
-            if (module := module_of(self.forward)) is not None:
-                given = sys.modules["torch"].from_numpy(given).to(first_tensor(module).device)
+            if self._weight is not None:
+                given = sys.modules["torch"].from_numpy(given).to(self._weight.device)
             result = self.forward(given)
             several = isinstance(result, tuple | dict)
             scores = np.empty(0) if several else to_numpy(result)
@@ -108,7 +110,7 @@ class WholeWords:
         return scores[:, -length:] if 0 < length <= scores.shape[1] else scores[:, -1:]
 
     def _batch(self, length: int) -> int:
-        size = int(np.clip(self.batch_work // self.word_work(max(length, 1)), 1, BATCH_WORDS))
+        size = min(max(int(self.batch_work / self.word_work(max(length, 1))), 1), BATCH_WORDS)
         return 4 ** ((size.bit_length() - 1) // 2) if self._fixed_shapes else size
 
     def _charged(self, words: Integers) -> Scores:
@@ -152,7 +154,8 @@ class WholeWords:
             if found.shape[1] < length:  # It has cut the words short.
                 scores[some] = self._each(words[some], wanted)
             else:
-                scores[some] = found[np.arange(len(some))[:, None], wanted - 1]
+                places = np.maximum(wanted - 1, 0) + length * np.arange(len(some))[:, None]
+                scores[some] = found.reshape(-1, self.n_outputs).take(places, axis=0)
         if (empty := asked == 0).any():
             scores[empty] = self._charged(words[:1, :0])[0, 0]
         return scores
@@ -174,7 +177,7 @@ class WholeWords:
                 f"{self.why_limited}."
             )
         asked = read[:, -1:] if keep == "last" else read[:, read.shape[1] - steps :]
-        with inference(self.forward, self.module):
+        with inference(self.function):
             along = self.every_step and keep != "last" and asked.size
             scores = (self._along if along else self._each)(words, asked)
         text, firsts = words.tobytes(), 4 * words.shape[1] * np.arange(count)

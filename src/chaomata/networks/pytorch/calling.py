@@ -75,7 +75,9 @@ class Call:
 
     def arranged(self, words: Any) -> Any:
         """A tensor [word, step, ...] in the order that the module takes."""
-        return {"ws": words, "sw": words.transpose(0, 1), "s": words[0]}[self.takes].contiguous()
+        return (
+            words if self.takes == "ws" else words[0] if self.takes == "s" else words.transpose(0, 1)
+        ).contiguous()
 
     def given(self, words: Any) -> Any:
         """The module's input for its own indices [word, step]."""

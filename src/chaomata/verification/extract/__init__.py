@@ -12,7 +12,7 @@ from chaomata.errors import ChaomataError
 from chaomata.machines import checks
 from chaomata.machines.machine import KIND_NAMES, Machine
 from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import answer
+from chaomata.networks.model import answer, running
 from chaomata.progress import progress_bar
 from chaomata.seeds import generator
 from chaomata.training.evaluate import Evaluation, evaluate
@@ -102,7 +102,11 @@ def extract(
     if not network.is_finite:
         raise NoSmallMachine("No small machine fits this network: it has weights that are not finite.")
     # A ReLU network can overflow, and is then judged by what it answers.
-    with np.errstate(all="ignore"), progress_bar("Extracting (at most)", budget, progress) as report:
+    with (
+        np.errstate(all="ignore"),
+        running(network),
+        progress_bar("Extracting (at most)", budget, progress) as report,
+    ):
         oracle = Oracle(network, symbols, random, lambda work: report(min(work, budget), ""))
         if not oracle.has_answers:
             raise NoSmallMachine("No small machine fits this network: it has scores of NaN on short words.")

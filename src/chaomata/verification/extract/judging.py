@@ -34,6 +34,8 @@ class Exam(NamedTuple):
     """[step, word]"""
     answers: Integers
     """The network's, after each step."""
+    totals: Floats
+    """[output]: the `_totals` of those answers."""
 
 
 def _along(machine: Machine, table: Integers, words: Integers) -> Integers:
@@ -43,16 +45,13 @@ def _along(machine: Machine, table: Integers, words: Integers) -> Integers:
     return found
 
 
-def _lateness(exam: Exam) -> Floats:
-    late = np.where(np.arange(len(exam.words)) < WARM_UP, EARLY_WEIGHT, 1)
-    return np.broadcast_to(late[:, None], exam.words.shape)
-
-
-def _weights(exam: Exam) -> Floats:
-    """Each answer's weight. Every output that is not very rare has about the same total."""
-    weights = _lateness(exam)
-    totals = np.bincount(exam.answers.ravel(), weights.ravel())
-    return np.asarray(weights / (totals + 0.002 * weights.sum())[exam.answers])
+def _totals(keys: Integers, count: int, chosen: NDArray[np.bool_] | None = None) -> Floats:
+    """How often each of `count` keys is among the `chosen` of `keys` [step, word]; early ones count less."""
+    early, late = (
+        np.bincount(keys[part].ravel() if chosen is None else keys[part][chosen[part]], None, count)
+        for part in (slice(WARM_UP), slice(WARM_UP, None))
+    )
+    return np.asarray(EARLY_WEIGHT * early + late)
 
 
 def _wrong(machine: Machine, exam: Exam) -> NDArray[np.bool_]:
@@ -60,7 +59,10 @@ def _wrong(machine: Machine, exam: Exam) -> NDArray[np.bool_]:
 
 
 def _missed(machine: Machine, exam: Exam) -> float:
-    return float(np.average(_wrong(machine, exam), weights=_weights(exam)))
+    """The share of the answers, where every output that is not very rare has about the same weight."""
+    misses = _totals(exam.answers, len(exam.totals), _wrong(machine, exam))
+    weights = 1 / (exam.totals + 0.002 * exam.totals.sum())
+    return float(misses @ weights / (exam.totals @ weights))
 
 
 class Judge:
@@ -76,7 +78,8 @@ class Judge:
         self._own: dict[str, tuple[Exam, Exam]] = {}
 
     def _exam(self, words: Integers) -> Exam:
-        return Exam(words, self._oracle.ask(words).answer)
+        answers = self._oracle.ask(words).answer
+        return Exam(words, answers, _totals(answers, self._oracle.n_outputs))
 
     def _balanced(self, machines: Sequence[Machine], length: int, count: int) -> Exam:
         """`count` words each, with balanced outputs at one of the last four steps: some have a period."""
@@ -100,7 +103,8 @@ class Judge:
 
     def _short_exam(self, *machines: Machine) -> Exam:
         exams = self._neutral, *(self._own_exams(machine)[0] for machine in machines)
-        return Exam(*map(np.hstack, zip(*exams, strict=True)))
+        words, answers, totals = zip(*exams, strict=True)
+        return Exam(np.hstack(words), np.hstack(answers), np.sum(totals, axis=0))
 
     def error(self, machine: Machine) -> float:
         """The weighted share of the network's answers to short words that `machine` misses."""
@@ -131,8 +135,7 @@ class Judge:
     def best_of(self, variants: Iterable[Machine], original: Machine) -> Machine:
         """The variant that misses least on the words of the machine that they were made from."""
         exam = self._short_exam(original)
-        weights = _weights(exam)
-        return min(variants, key=lambda variant: float(np.vdot(_wrong(variant, exam), weights)))
+        return min(variants, key=lambda variant: _missed(variant, exam))
 
     def relabelled(self, machine: Machine) -> Machine:
         """The machine with each transition's output replaced by the network's usual answer there."""
@@ -140,11 +143,13 @@ class Judge:
         taken = _along(
             machine, np.arange(machine.transitions.size, dtype=np.int32).reshape(shape), exam.words
         )
-        pairs, pair = np.unique(
-            taken.astype(np.int64) * len(machine.outputs) + exam.answers, return_inverse=True
-        )
-        order = np.argsort(-np.bincount(pair.ravel(), _lateness(exam).ravel()), kind="stable")
-        transitions, answers = np.divmod(pairs[order], len(machine.outputs))
+        keys, pairs = taken.astype(np.int64) * len(machine.outputs) + exam.answers, None
+        if (count := machine.transitions.size * len(machine.outputs)) > keys.size:
+            pairs, keys = np.unique(keys, return_inverse=True)
+            count, keys = len(pairs), keys.reshape(taken.shape)
+        totals = _totals(keys, count)
+        order = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)]
+        transitions, answers = np.divmod(order if pairs is None else pairs[order], len(machine.outputs))
         transitions, commonest = np.unique(transitions, return_index=True)
         labels = machine.emissions.flatten()
         labels[transitions] = answers[commonest]

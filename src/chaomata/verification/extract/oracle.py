@@ -7,9 +7,11 @@ import numpy as np
 
 from chaomata.kernels.layout import Floats
 from chaomata.kernels.sampling import Integers
+from chaomata.kernels.search.compare import winners
 from chaomata.networks.model import Model, start_states
 from chaomata.verification.work import HELD_OUTPUTS, metered
 
+LARGEST_LEAD = 2.0**64
 CALIBRATION = (8, 256)  # steps and words
 
 
@@ -42,7 +44,7 @@ class Oracle:
         words = random.integers(self.n_symbols, size=CALIBRATION)[: network.longest(CALIBRATION[0])]
         outputs = network.run(self._columns[words], keep="outputs").outputs
         self.has_answers = not np.isnan(outputs).any()
-        self._usual_lead = max(float(np.median(_winners(outputs)[1])), 1e-30)
+        self._usual_lead = max(float(np.median(_winners(outputs, LARGEST_LEAD)[1])) * LARGEST_LEAD, 1e-30)
 
     def ask(self, words: Integers, start: Any = None) -> Answers:
         """The answers along `words` [step, word], from `start` [word, part, unit] or the empty word."""
@@ -52,19 +54,19 @@ class Oracle:
             (outputs, hidden), work = metered(
                 self.network, self._columns[words[:, some]], start if start is None else start[some]
             )
-            answer, lead = _winners(outputs)
-            parts.append((answer, np.minimum(lead / self._usual_lead, 1) * (words[:, some] >= 0), hidden))
+            answer, confidence = _winners(outputs, self._usual_lead)
+            confidence[words[:, some] < 0] = 0
+            parts.append((answer, confidence, hidden))
             self.work += work
         self._report(self.work)
+        if len(parts) == 1:
+            return Answers(*parts[0])
         answers, confidences, hiddens = zip(*parts, strict=True)
         return Answers(np.hstack(answers), np.hstack(confidences), np.concatenate(hiddens))
 
 
-def _winners(outputs: Floats) -> tuple[Integers, Floats]:
-    """The largest of `outputs` [..., output], which it overwrites, and its lead."""
-    answer = outputs.argmax(axis=-1)[..., None]
-    best = np.take_along_axis(outputs, answer, -1)
-    np.put_along_axis(outputs, answer, -np.inf, -1)
-    # argmax is several times faster than max along a short axis.
-    second = np.take_along_axis(outputs, outputs.argmax(axis=-1)[..., None], -1)
-    return answer[..., 0].astype(np.int32), np.nan_to_num(best - second, posinf=1e30)[..., 0]
+def _winners(outputs: Floats, usual: float) -> tuple[Integers, Floats]:
+    """The largest of `outputs` [step, word, output], and its lead as a share of `usual`."""
+    answers, leads = np.empty(outputs.shape[:2], np.int32), np.empty(outputs.shape[:2], np.float32)
+    winners(np.ascontiguousarray(outputs).reshape(answers.size, -1), usual, answers.ravel(), leads.ravel())
+    return answers, leads

@@ -13,7 +13,7 @@ from chaomata.kernels.sampling import Integers
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_finite
+from chaomata.networks.model import Model, require_finite, running
 from chaomata.networks.network import Network
 from chaomata.progress import Report, progress_bar, silent
 from chaomata.seeds import generator
@@ -155,7 +155,8 @@ def search(model: Model, machine: Machine, effort: float, seed: int, report: Rep
     record, spent = _Search(random), 0.0
     for part, share in [(own, WHOLE_SHARE), (model, 1 - WHOLE_SHARE)] if both else [(model, 1.0)]:
         joint = Joint(part, machine, lambda work, remark: report(min((spent + work) / unit, effort), remark))  # noqa: B023
-        with np.errstate(all="ignore"):  # A ReLU network can overflow, and is then judged by what it answers.
+        # A ReLU network can overflow, and is then judged by what it answers.
+        with np.errstate(all="ignore"), running(part):
             if (found := record.run(joint, unit, share * effort)) is None:
                 spent += joint.work
                 continue
