@@ -8,7 +8,7 @@ reproduce: .venv/main/ready
 test: .venv/test/ready
 	.venv/test/bin/pytest -m "not peers" $(FLAGS)
 
-# Needs Chromium and Graphviz on the PATH.
+# Needs Chromium, Graphviz and OpenFst on the PATH.
 test-peers: .venv/peers/ready
 	.venv/peers/bin/pytest -m peers $(FLAGS)
 

@@ -43,6 +43,7 @@ def examples(page):
         ("verification.md", "hard.safetensors"),
         ("extraction.md", "run/network.machine.svg"),
         ("dynamics.md", "examples"),
+        ("models.md", "examples"),
         ("jobs/change-an-assumption.md", "runs/sign/comparison.html"),
         ("jobs/fastest-dynamics.md", "runs/fastest/figures/trials_to_solve.svg"),
         ("jobs/data-to-proof.md", "run/machine.svg"),

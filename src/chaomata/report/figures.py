@@ -43,7 +43,7 @@ OUTCOMES = _by_name(
     Plate(plots.trials_to_solve, "Trials to solve", CENSORED, "status"),
     Plate(plots.score, "Score", SEEDS, "score"),
     Plate(plots.lyapunov_exponent, "Lyapunov exponent before training", SEEDS, "lyapunov_before"),
-    Plate(plots.verdict_rate, "Right at every length", VERDICTS, "verdict"),
+    Plate(plots.verdict_rate, "Right on every non-empty word", VERDICTS, "verdict"),
     Plate(plots.extracted_states, "States of the extracted machine", EXTRACTED, "extracted_states"),
 )
 BINNED = _by_name(

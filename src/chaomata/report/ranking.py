@@ -32,7 +32,7 @@ class Standing:
     score: Estimate
     lyapunov_before: Estimate
     proved: int | None
-    """Networks proved right at every length, if the study looked."""
+    """Networks proved right on all non-empty words, if the study looked."""
 
     @classmethod
     def of(cls, settings: dict[str, Any], runs: Runs) -> "Standing":

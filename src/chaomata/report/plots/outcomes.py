@@ -51,7 +51,7 @@ def success_rate(
 def verdict_rate(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
-    """The shares proved right at every length, and refuted. Needs the measured `verdict`."""
+    """The shares proved right on all non-empty words, and refuted. Needs the measured `verdict`."""
     runs, ax = prepare(results, ax)
     scale, series, by = _arrange(runs, ax, x, by)
     _draw_shares(ax, scale, series, "verdict", "proved")
@@ -201,7 +201,7 @@ def success_against_lyapunov(
 def proved_against_lyapunov(
     results: Results, ax: Axes | None = None, *, by: Names | None = None, variable: str = "lyapunov_before"
 ) -> Axes:
-    """Likewise, the share of networks that are proved right at every length. Needs the measured `verdict`."""
+    """Likewise, the share of networks proved right on all non-empty words. Needs the measured `verdict`."""
     return _binned(results, ax, by, variable, "verdict", "proved")
 
 
