@@ -14,8 +14,9 @@ STORED = Path(__file__).parent / "stored"
 DIGEST = "00e2d5f891ae7e18bb7fb8baa398ac86"
 
 
-def test_a_network_keeps_its_weights_and_answers():
-    network = cm.load_network(STORED / "network.safetensors")
+@pytest.mark.parametrize("name", ["network", "network_with_digest"])
+def test_a_network_keeps_its_weights_and_answers(name):
+    network = cm.load_network(STORED / f"{name}.safetensors")
     assert (network.cell, network.hidden_size, network.hardened) == ("tanh", 8, True)
     assert network.symbols == network.outputs == ("0", "1")
     assert network.feedback_weights[0, :2].tolist() == [0.9389655590057373, -0.033855848014354706]

@@ -99,3 +99,16 @@ def test_damaged_files_are_refused_or_load(tmp_path):
         except cm.ChaomataError:
             refused += 1
     assert refused > 300
+
+
+def test_a_file_shows_any_damage_and_other_readers_ignore_its_digest(tmp_path):
+    network = cm.train("ring:3", trials=32).network
+    for name in "abcd":
+        network.save(tmp_path / name)
+    (content,) = {(tmp_path / name).read_bytes() for name in "abcd"}
+    stored = safetensors.numpy.load_file(tmp_path / "a")
+    assert all((stored[name] == weights).all() for name, weights in network.state_dict().items())
+    for damaged in content[:4096] + bytes(4096) + content[8192:], content.replace(b'"tanh"', b'"relu"'):
+        (tmp_path / "a").write_bytes(damaged)
+        with pytest.raises(cm.ChaomataError, match="damaged"):
+            cm.load_network(tmp_path / "a")

@@ -2,8 +2,9 @@ import errno
 import os
 import signal
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import nullcontext
+from multiprocessing import get_context
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import xarray as xr
 import chaomata as cm
 from chaomata.errors import FileError
 from chaomata.studies import attempt, points, records
+from chaomata.studies.store import store_of
 
 ENDLESS = {"trials": 10**12, "record_every": 10**8}
 
@@ -28,7 +30,8 @@ def contents(folder):
 def assert_undisturbed(results, folder, reference):
     xr.testing.assert_identical(results, reference)
     xr.testing.assert_identical(xr.load_dataset(folder / "results.nc"), reference)
-    assert contents(folder) == contents(Path(reference.encoding["source"]).parent)
+    kept = store_of(reference.encoding)
+    assert contents(folder) == {f"{key}.run": kept.content(key) for key in reference["run"].values.ravel()}
 
 
 def test_after_kill_9_the_same_sweep_resumes_from_the_checkpoint(slow, tmp_path, spawn, wait_for, begun):
@@ -223,3 +226,51 @@ def test_only_old_scratch_files_are_cleared(tiny, tmp_path):
         os.utime(path, (0, 0))
     cm.sweep(out=tmp_path, **tiny)
     assert sorted(tmp_path.glob(".*")) == [recent, mine]
+
+
+def test_a_report_never_stands_beside_another_studys_tables(tiny, study_file, tmp_path, command):
+    first, second = (study_file(tiny | {"feedback_scale": scale}) for scale in (0.5, 1.5))
+    assert command("sweep", first, "--out", tmp_path).status == 0
+    earlier = cm.load_results(tmp_path)
+    (tmp_path / "figures/mine.png").write_bytes(b"mine")
+    command("sweep", first, "--out", tmp_path, "--no-report")
+    assert (tmp_path / "report.html").exists()
+    command("sweep", second, "--out", tmp_path, "--no-report")
+    with pytest.raises(FileError, match="another study"):
+        cm.write_report(earlier, tmp_path)
+    assert not (tmp_path / "report.html").exists()
+    assert [path.name for path in (tmp_path / "figures").iterdir()] == ["mine.png"]
+
+
+def test_a_sweep_that_is_overtaken_leaves_the_report_to_the_other(
+    tiny, study_file, tmp_path, command, monkeypatch
+):
+    sweep = cm.sweep
+
+    def overtaken(*arguments, **keywords):
+        results = sweep(*arguments, **keywords)
+        sweep(out=tmp_path, feedback_scale=0.5, **tiny)
+        return results
+
+    monkeypatch.setattr(cm, "sweep", overtaken)
+    result = command("sweep", study_file(tiny), "--out", tmp_path)
+    assert result.status == 0 and "another study" in result.err and not (tmp_path / "report.html").exists()
+
+
+def test_the_report_of_a_stopped_sweep_brings_its_own_tables(tiny, tmp_path, monkeypatch):
+    cm.sweep(out=tmp_path, **tiny)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("chaomata.studies.sweep.publish", lambda *_: 1 / 0)
+        cm.sweep(out=tmp_path, feedback_scale=0.5, **tiny)
+    cm.write_report(cm.load_results(tmp_path), tmp_path)
+    xr.testing.assert_identical(cm.load_results(tmp_path), cm.load_results(tmp_path / "results.nc"))
+
+
+def test_results_from_a_process_pool_keep_their_networks(tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        results = pool.submit(cm.sweep, seeds=2, **tiny).result()
+    monkeypatch.setattr("chaomata.studies.store.SPOOLED_BYTES", 1)
+    here = cm.sweep(seeds=2, **tiny)
+    sent, kept = (cm.study_network(one.copy(deep=True).sel(seed=1)) for one in (results, here))
+    assert (sent.feedback_weights == kept.feedback_weights).all() and not list(tmp_path.iterdir())

@@ -62,6 +62,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             note("".join(traceback.format_exception(error.__cause__)).rstrip())
         note(f"Error: {error}")
         status = 2
+    except MemoryError as error:
+        note(f"Error: Out of memory. {error}")
+        status = 2
     except KeyboardInterrupt:
         status = 130
     except BrokenPipeError:

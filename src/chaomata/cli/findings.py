@@ -11,13 +11,20 @@ from chaomata.report.ranking import Standing
 from chaomata.report.study import write_report
 from chaomata.report.summary import Summary, plain, summarize
 from chaomata.report.verdicts import Finding
+from chaomata.studies.results import Superseded
 
 MOST_ROWS, MOST_ERRORS, MOST_TABLES, MOST_MACHINES = 25, 5, 4, 60
 
 
-def present(results: xr.Dataset, folder: Path | None, json: bool) -> None:
-    """Print what the study found, and write its report if there is a folder for it."""
-    summary = summarize(results) if folder is None else write_report(results, folder)
+def present(results: xr.Dataset, folder: Path | None, json: bool, swept: bool = True) -> None:
+    """Print what the study found, and write its report if there is a folder that no other sweep has taken."""
+    try:
+        summary = summarize(results) if folder is None else write_report(results, folder)
+    except Superseded as error:
+        if not swept:
+            raise
+        note(error)
+        summary = summarize(results)
     if json:
         say_json(plain(summary))
     else:

@@ -27,7 +27,7 @@ def report(
     loaded = cm.load_results(results)
     folder = out or (results.parent if results.is_file() else results)
     if compare is None:
-        present(loaded, folder, json)
+        present(loaded, folder, json, swept=False)
     else:
         other = cm.load_results(compare)
         present_comparison(write_comparison(loaded, other, folder, _labels(results, compare)), json)

@@ -18,8 +18,7 @@ from chaomata.cli.options import (
 from chaomata.cli.output import JsonFlag, json_text, note, say, say_json, say_table
 from chaomata.errors import SettingError
 from chaomata.training.recipes import DEFAULT_RECIPE
-
-RESULT_FILES = ("network.safetensors", "run.json", "history.csv")
+from chaomata.validation import number
 
 
 @with_settings()
@@ -29,6 +28,7 @@ def train(
     *,
     recipe: str = DEFAULT_RECIPE,
     out: Path | None = None,
+    checkpoint_every: float = 30.0,
     test: Path | None = None,
     network: Path | None = None,
     symbols: str | None = None,
@@ -46,7 +46,10 @@ def train(
     recipe
         The settings to start from: robust or paper.
     out
-        A folder for network.safetensors, run.json and history.csv. Without it, nothing is saved.
+        A folder for network.safetensors, run.json and history.csv. Without it, nothing is saved. With it,
+        the same command goes on with a run that was stopped.
+    checkpoint_every
+        Seconds between saves of the run while it is under way.
     test
         Labelled sequences to score on.
     network
@@ -56,26 +59,33 @@ def train(
     outputs
         Its outputs, likewise.
     """
+    from chaomata.studies.single import RESULT_FILES, require_free, trained_in
     from chaomata.tasks.load import load_task
+    from chaomata.training.train import make_trainer
 
-    paths = [] if out is None else [out / name for name in RESULT_FILES]
-    files.require_new(*paths)
+    seconds = number("checkpoint_every", checkpoint_every, 0)
+    if out is not None:
+        require_free(out)
     loaded = load_task(task, start)
     if network is None and (symbols or outputs):
         raise SettingError("--symbols and --outputs name those of a saved network, so give --network too.")
     naming = Naming(symbols, outputs, cell=settings.get("cell"))
     given = None if network is None else open_network(network, loaded, naming)
-    run = cm.train(loaded, recipe, network=given, test=test, **settings)
-    if paths:  # Before printing, which fails if the reader of a pipe has gone.
-        run.network.save(paths[0])
-        files.write(paths[1], json_text(run.summary()) + "\n")
-        rows = [run.curve._fields, *zip(*run.curve, strict=True)]
-        files.write(paths[2], "".join(",".join(map(str, row)) + "\n" for row in rows))
+    if out is None:
+        run = cm.train(loaded, recipe, network=given, test=test, **settings)
+    else:  # Saved before printing, which fails if the reader of a pipe has gone.
+        trainer = make_trainer(loaded, recipe, given, test, settings)
+        with trained_in(out, trainer, given is not None, seconds) as run:
+            weights, summary, history = (out / name for name in RESULT_FILES)
+            run.network.save(weights, overwrite=True)
+            files.write(summary, json_text(run.summary()) + "\n", overwrite=True)
+            rows = [run.curve._fields, *zip(*run.curve, strict=True)]
+            files.write(history, "".join(",".join(map(str, row)) + "\n" for row in rows), overwrite=True)
     if json:
         say_json(run.summary())
     else:
         say(run)
-    if paths:
+    if out is not None:
         note(f"Wrote {', '.join(RESULT_FILES)} in {out}")
     elif not json:
         note("Add --out FOLDER to keep the network.")

@@ -1,19 +1,16 @@
-"""Numba's options and its disk cache, in one place."""
+"""Numba's options, in one place."""
 
-import hashlib
 import logging
-import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
 
+from chaomata.kernels.cache import Cache, cache_folder
 from chaomata.kernels.target import config
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,16 +24,6 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-
-
-@cache
-def cache_folder(package: Path) -> Path:
-    """A folder named for the kernels' source, since Numba misses edits to a callee in another file."""
-    digest = hashlib.sha256()
-    for source in sorted({*Path(__file__).parent.glob("*.py"), *package.glob("*.py")}):
-        digest.update(source.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("chaomata")
-    return Path(root) / digest.hexdigest()[:16]
 
 
 class _Announcer(event.Listener):
@@ -75,7 +62,7 @@ def entry(function: Function) -> Function:
         )
         # With no writable folder Numba raises, and each process compiles for itself.
         with suppress(RuntimeError):
-            dispatcher.enable_caching()
+            dispatcher._cache = Cache(function)
         config.CACHE_DIR = usual
     _announcer.unannounced.add(dispatcher)
     return dispatcher

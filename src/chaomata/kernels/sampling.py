@@ -128,3 +128,13 @@ def draw_group(
 def draw(source: Source, key: np.uint64, first_trial: int, symbols: Integers, labels: Integers) -> None:
     """Fill `symbols` and `labels` [step, word] with consecutive trials of a machine."""
     draw_group(source, key, first_trial, symbols.shape[1], symbols.shape[0], symbols, labels)
+
+
+@entry
+def hash_words(names: Any, tokens: Integers, offsets: Any, hashes: Any) -> None:
+    """64 bits for each word of a data set, from the 64 bits of each symbol's name."""
+    for word in range(len(hashes)):
+        bits = random_bits(GOLDEN, 0)
+        for place in range(offsets[word], offsets[word + 1]):
+            bits = random_bits(bits, names[tokens[place]])
+        hashes[word] = bits

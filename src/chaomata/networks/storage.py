@@ -1,5 +1,6 @@
 """Network files: safetensors with PyTorch's names, and the symbols and outputs as metadata."""
 
+import hashlib
 import json
 from typing import Any
 
@@ -13,6 +14,7 @@ from chaomata.files import PathLike
 from chaomata.networks.network import TORCH_NAMES, Network
 
 FORMAT_VERSION = "1"
+DIGEST = "chaomata_sha256"
 
 BFLOAT16 = np.dtype(np.float32, metadata={"stored": "bfloat16"})
 _DTYPES = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
@@ -37,8 +39,38 @@ def network_metadata(network: Network) -> dict[str, str]:
 def save_network(network: Network, path: PathLike, overwrite: bool = False) -> None:
     if network.origin.unnamed:
         raise SettingError(f"Give load_network the {' and '.join(network.origin.unnamed)} before saving.")
+    write_safetensors(path, network.state_dict(), network_metadata(network), overwrite, digest=True)
+
+
+def _digest(stored: dict[str, Any], metadata: dict[str, str]) -> str:
+    """Of the metadata and the tensors, whatever their order in the file."""
+    described = {name: [tensor["dtype"], tensor["shape"]] for name, tensor in stored.items()}
+    digest = hashlib.sha256(json.dumps([metadata, described], sort_keys=True).encode())
+    for name in sorted(stored):
+        digest.update(stored[name]["data"])
+    return digest.hexdigest()
+
+
+def _header(content: bytes) -> tuple[dict[str, Any], int]:
+    """A safetensors file's header, and where its data begin."""
+    stop = 8 + int.from_bytes(content[:8], "little")
+    return json.loads(content[8:stop]), stop
+
+
+def write_safetensors(
+    path: PathLike, tensors: dict[str, Any], metadata: dict[str, str], overwrite: bool, digest: bool = False
+) -> None:
+    """Always the same bytes. The library would write the metadata in a random order."""
+    content = safetensors.numpy.save(tensors)
+    header, stop = _header(content)
+    added = {DIGEST: _digest(dict(safetensors.deserialize(content)), metadata)} if digest else {}
+    header["__metadata__"] = metadata | added
+    text = json.dumps(header, sort_keys=True, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
     files.write(
-        path, safetensors.numpy.save(network.state_dict(), network_metadata(network)), overwrite=overwrite
+        path,
+        b"".join([len(text).to_bytes(8, "little"), text, memoryview(content)[stop:]]),
+        overwrite=overwrite,
     )
 
 
@@ -55,8 +87,14 @@ def read_safetensors(path: PathLike, limit: int) -> tuple[dict[str, Any], dict[s
                 "safetensors.torch.save_file."
             ) from error
         raise FileError(f"{path} is not a whole safetensors file ({error}).") from error
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return stored, header.get("__metadata__") or {}
+    metadata = _header(content)[0].get("__metadata__") or {}
+    digest = metadata.pop(DIGEST, None)
+    if digest and metadata.get("format_version") == FORMAT_VERSION and digest != _digest(stored, metadata):
+        raise FileError(
+            f"{path} is damaged: it does not match its checksum. If your program changed it on purpose, "
+            f"have that leave out the metadata {DIGEST!r}."
+        )
+    return stored, metadata
 
 
 def read_tensors(path: PathLike) -> tuple[dict[str, Any], dict[str, str]]:

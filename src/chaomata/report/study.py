@@ -5,14 +5,15 @@ from pathlib import Path
 
 import xarray as xr
 
-from chaomata.files import PathLike
+from chaomata.files import PathLike, is_generated
 from chaomata.report import figures
-from chaomata.report.page import check_replaceable, is_generated, render, save_pictures, write_generated
+from chaomata.report.page import check_replaceable, render, save_pictures, write_generated
 from chaomata.report.paper_figures import PAPER_NAMES, paper_pictures
 from chaomata.report.runs import Runs, value_text
 from chaomata.report.summary import Summary, summarize
 from chaomata.studies.paper_design import find_design
 from chaomata.studies.paper_details import with_details
+from chaomata.studies.results import reporting
 
 MOST_ROWS = 500  # in all the page's rankings together; results.csv has every run
 
@@ -20,9 +21,15 @@ MOST_ROWS = 500  # in all the page's rankings together; results.csv has every ru
 def write_report(results: xr.Dataset, folder: PathLike) -> Summary:
     """Write report.html, and figures/ as PNG and SVG, for any study, finished or not.
 
-    An earlier report is replaced, and a file that Chaomata did not write never is.
+    An earlier report is replaced, and a file that Chaomata did not write never is. A folder that holds
+    another study is refused.
     """
-    runs, page, drawn = Runs.of(results), Path(folder) / "report.html", Path(folder) / "figures"
+    runs = Runs.of(results)
+    with reporting(runs.results, folder):
+        return _write(runs, Path(folder) / "report.html", Path(folder) / "figures")
+
+
+def _write(runs: Runs, page: Path, drawn: Path) -> Summary:
     check_replaceable(page)
     if paper := find_design(runs.results):
         runs = Runs.of(with_details(runs.results))

@@ -131,6 +131,5 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
         data["trials_seen"] = data.pop("trials")
     used = {axis: np.array(axes[axis], np.int64) for axis in variables.values() if axis is not None}
     results = xr.Dataset(data, dimensions | used | {"trial": trial}, _attributes(index, environments))
-    # As xarray notes it for a file that it opens. It leads to the networks, and is no part of the results.
-    results.encoding["source"] = str(store.folder.absolute() / "results.nc")
+    results.encoding |= store.link()
     return results

@@ -17,7 +17,7 @@ from chaomata.studies.index import coordinate_text, make_index
 from chaomata.studies.paper import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.studies.points import expand
 from chaomata.studies.records import Record
-from chaomata.studies.store import Store
+from chaomata.studies.store import Store, store_of
 from chaomata.studies.study import Study
 from chaomata.training.settings import SETTINGS
 
@@ -94,8 +94,8 @@ class PaperDesign:
 
     def load_machine(self, results: xr.Dataset) -> Machine | None:
         """The machine that was learned; None if the runs are gone, and its file too or that has changed."""
-        store = Store(Path(results.encoding.get("source", ".")).parent)
-        if (machine := store.read_machine(self.fingerprint)) is not None:
+        store = store_of(results.encoding)
+        if store and (machine := store.read_machine(self.fingerprint)) is not None:
             return machine
         with suppress(ChaomataError):
             if (machine := load_machine(self.machine)).fingerprint == self.fingerprint:

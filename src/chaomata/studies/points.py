@@ -10,6 +10,7 @@ from chaomata.errors import ChaomataError, SettingError
 from chaomata.studies.measures import Probes
 from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.sides import set_aside
 from chaomata.tasks.trials import Task, trial_source
 from chaomata.training.initial import fit_settings
 from chaomata.training.recipes import resolve
@@ -19,6 +20,8 @@ from chaomata.training.workspace import check_memory, make_shape
 RESULTS_VERSION = 1
 """Part of every run's identity. Raise it in a release that changes what a run computes, beyond rounding:
 training, a random stream, a measure, or a default in `Settings`. Stored runs are then done again."""
+DATA_VERSION = 2
+"""The same, for a change that only touches runs on labelled sequences."""
 
 LABELLED = ("machine", "recipe", "feedback_matrix")  # their coordinate is the name that the study gave
 
@@ -77,15 +80,16 @@ def changed_settings(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value != SETTINGS[name].default}
 
 
-def identity(task: Task, test: Dataset | None, settings: Settings, probes: Probes) -> str:
+def identity(task: Task, test: Task | None, settings: Settings, probes: dict[str, Any]) -> str:
     """A digest of all that decides a run but its seed.
 
     Settings at their defaults are left out, so stored runs outlive a release that adds a setting.
     """
     changed = changed_settings(settings)
     changed.pop("seed", None)
-    measured = {name: value for name, value in probes._asdict().items() if value}
+    measured = {name: value for name, value in probes.items() if value}
     content = [RESULTS_VERSION, task.fingerprint, test and test.fingerprint, changed, measured]
+    content += [DATA_VERSION] * isinstance(task, Dataset)
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -101,7 +105,7 @@ def _check_data(study: Study, task: Task, settings: Settings) -> None:
     elif "verdict" in study.measures.measure:
         raise SettingError(f"measure has 'verdict', which needs a machine, but {task.name} is a data set.")
     elif study.test is None:
-        task.split(settings.held_out, 0)
+        set_aside(task, settings.held_out)
 
 
 def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any]) -> Point:
@@ -116,7 +120,7 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
         checked.add(data)
     probes = study.measures.probes(study.test or task, settings)
     coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
-    digest = identity(task, study.test, settings, probes)
+    digest = identity(task, study.test, settings, probes._asdict())
     work = settings.trials * settings.lengths[-1] * shape.size
     return Point(
         coordinates, chosen, digest, probes, settings.trials, settings.record_every, settings.device, work

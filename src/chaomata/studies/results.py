@@ -1,8 +1,11 @@
 """Reading a study's results and networks, and writing its tables."""
 
 import hashlib
+import json
 import math
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +21,7 @@ from chaomata.networks.storage import network_from_tensors
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
 from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, Record, part
-from chaomata.studies.store import Store
+from chaomata.studies.store import Store, store_of
 from chaomata.training.settings import Settings
 
 # HDF5 has no checksum for text, and ignores what follows its own end. So this and a digest go there.
@@ -92,7 +95,8 @@ def results_table(results: xr.Dataset) -> str:
     return write_rows([columns]) + write_rows(rows)
 
 
-def _write_tables(results: xr.Dataset, folder: Path) -> None:
+def _write_tables(results: xr.Dataset, store: Store) -> None:
+    """A report of other tables goes first, so that no interruption leaves it beside these."""
     packed = {
         name: {"zlib": True, "complevel": 1}
         for name, values in results.items()
@@ -100,21 +104,43 @@ def _write_tables(results: xr.Dataset, folder: Path) -> None:
     }
     # Through memory, since HDF5 does not recover from a full disk.
     body = bytes(results.to_netcdf(format="NETCDF4", encoding=packed))
-    files.write(folder / "results.nc", body + _TRAILER + hashlib.sha256(body).digest(), overwrite=True)
-    files.write(folder / "results.csv", results_table(results), overwrite=True)
+    content, path = body + _TRAILER + hashlib.sha256(body).digest(), store.folder / "results.nc"
+    if not path.is_file() or path.read_bytes() != content:
+        store.remove_report()
+    files.write(path, content, overwrite=True)
+    files.write(store.folder / "results.csv", results_table(results), overwrite=True)
 
 
 def publish(index: Record, results: xr.Dataset, store: Store) -> None:
-    """Write results.nc and results.csv.
+    """Write results.nc and results.csv. Of several sweeps in one folder, the last to end has them."""
+    with store.locked():
+        store.write_index(index)
+        _write_tables(results, store)
 
-    If another sweep puts its index here meanwhile, its tables are written instead, so that the folder ends up
-    describing one study whichever writes last.
-    """
-    store.write_index(index)
-    _write_tables(results, store.folder)
-    while (latest := store.read_index()) is not None and latest != index:
-        index = latest
-        _write_tables(assemble(index, store), store.folder)
+
+class Superseded(FileError):
+    """A study's folder now belongs to another study."""
+
+
+@contextmanager
+def reporting(results: xr.Dataset, folder: PathLike) -> Iterator[None]:
+    """While a report of `results` is written, a study's folder holds that study's tables and no other's."""
+    if not (store := Store(folder)).exists:
+        yield
+        return
+    with store.locked():
+        if (index := store.read_index()) is not None:
+            if json.dumps(index["study"]) != results.attrs["study"]:
+                raise Superseded(
+                    f"{folder} holds another study's results, so this report was not written there. "
+                    "Choose another folder, or run this study's sweep there again."
+                )
+            tabled = None
+            with suppress(OSError, ValueError), xr.open_dataset(store.folder / "results.nc") as tables:
+                tabled = tables.attrs.get("study")
+            if tabled not in (None, results.attrs["study"]):  # Its sweep has not ended.
+                _write_tables(assemble(index, store), store)
+        yield
 
 
 def _select(runs: xr.DataArray, name: str, value: Any) -> xr.DataArray:
@@ -146,9 +172,8 @@ def _record(results: xr.Dataset | PathLike, coordinates: dict[str, Any]) -> Reco
     if present.sum() > 1:
         loose = [name for name in runs.dims if present.any(set(runs.dims) - {name}).sum() > 1]
         raise SettingError(f"{int(present.sum()):,} runs fit. Give {' and '.join(map(str, loose))} too.")
-    if "source" not in results.encoding:
+    if (store := store_of(results.encoding)) is None:
         raise SettingError("These results no longer know their folder. Give the folder in their place.")
-    store = Store(Path(results.encoding["source"]).parent)
     record = store.read(str(runs.values[present.values].item()))
     if record is None:
         raise FileError(f"That run is unfinished, missing or damaged in {store.folder}. Run the sweep again.")

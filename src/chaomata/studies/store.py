@@ -1,17 +1,21 @@
 """A results folder.
 
 Every file under `runs/` is named for what it holds, renamed into place whole, and checked when read.
-So there is no lock and no database: two sweeps can only replace a run by the same run, and a damaged file
-is a run that is still to do.
+So runs need no lock and no database: two sweeps can only replace a run by the same run, and a damaged file
+is a run that is still to do. The index, the tables and the report describe one study, and change under a
+lock.
 """
 
 import os
+import threading
 import time
-from contextlib import suppress
+import weakref
+from contextlib import AbstractContextManager, suppress
 from dataclasses import fields
 from itertools import chain
 from pathlib import Path
-from typing import Literal, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, Literal, NamedTuple
 
 from chaomata import files
 from chaomata.errors import FileError
@@ -23,6 +27,7 @@ OUTPUTS = ("results.nc", "results.csv", "report.html", "figures")
 INDEX = "study"
 SCRATCH = f".{'[0-9a-f]' * 32}.partial"  # as `files.writing` names them
 ABANDONED_SECONDS = 3600  # after which an unfinished write cannot be another sweep's
+SPOOLED_BYTES = 2**25  # of a sweep without a folder, which stay in memory
 
 Kind = Literal["run", "checkpoint", "failure", "machine"]
 
@@ -59,6 +64,19 @@ class Store:
                 f"{self.folder} already holds {', '.join(taken)} and is not a study's folder. Choose another."
             )
 
+    def locked(self) -> AbstractContextManager[None]:
+        return files.locked(self.runs / ".lock")
+
+    def remove_report(self) -> None:
+        """Remove the page and its figures, but no comparison and no file of the user's."""
+        drawn = (path for path in self.folder.glob("figures/*") if not path.name.startswith("comparison_"))
+        for path in filter(files.is_generated, [self.folder / "report.html", *drawn]):
+            path.unlink()
+
+    def link(self) -> dict[str, Any]:
+        """What leads from results back to their runs. xarray notes the same for a file that it opens."""
+        return {"source": str(self.folder.absolute() / "results.nc")}
+
     def remove_abandoned_writes(self) -> None:
         for path in chain(*(self.folder.glob(f"{part}{SCRATCH}") for part in ("", "runs/", "runs/??/"))):
             with suppress(FileNotFoundError):
@@ -67,7 +85,7 @@ class Store:
 
     def content(self, key: str, kind: Kind = "run") -> bytes | None:
         """None if the file is missing or damaged."""
-        return _whole_content(key, self._path(key, kind))
+        return whole_content(key, self._path(key, kind))
 
     def read(self, key: str) -> Record | None:
         """The finished run, or else its last failure."""
@@ -93,11 +111,53 @@ class Store:
 
     def read_index(self) -> Record | None:
         """What the latest sweep here set out to run; None if the file is missing or damaged."""
-        content = _whole_content(INDEX, self._index)
+        content = whole_content(INDEX, self._index)
         return None if content is None else unseal(content)
 
 
-def _whole_content(key: str, path: PathLike) -> bytes | None:
+class Scratch(Store):
+    """The runs of a sweep without a folder. They last as long as its results, and are pickled with them.
+
+    Past a small size they lie in a file with no name, which is gone with the process however that ends.
+    """
+
+    def __init__(self) -> None:
+        self._file, self._lock = SpooledTemporaryFile(SPOOLED_BYTES), threading.Lock()  # noqa: SIM115
+        self._places: dict[tuple[str, Kind], tuple[int, int]] = {}
+        weakref.finalize(self, self._file.close)
+
+    def content(self, key: str, kind: Kind = "run") -> bytes | None:
+        if (place := self._places.get((key, kind))) is None:
+            return None
+        with self._lock:
+            self._file.seek(place[0])
+            return content if is_whole(key, content := self._file.read(place[1])) else None
+
+    def save(self, outcome: Outcome) -> None:
+        if outcome.kind != "checkpoint":  # Nobody could come back for one.
+            with self._lock:
+                self._places[outcome[:2]] = self._file.seek(0, os.SEEK_END), self._file.write(outcome.content)
+
+    def link(self) -> dict[str, Any]:
+        return {"store": self}
+
+    def __deepcopy__(self, _: Any) -> "Scratch":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scratch, (), [Outcome(*place, self.content(*place) or b"") for place in self._places]
+
+    def __setstate__(self, outcomes: list[Outcome]) -> None:
+        for outcome in outcomes:
+            self.save(outcome)
+
+
+def store_of(encoding: dict[Any, Any]) -> Store | None:
+    """Where the runs lie, by the encoding of their results."""
+    return Store(Path(encoding["source"]).parent) if "source" in encoding else encoding.get("store")
+
+
+def whole_content(key: str, path: PathLike) -> bytes | None:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - a Path costs as much as the read
             content = file.read()

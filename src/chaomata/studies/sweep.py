@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import logging
 from contextlib import ExitStack
-from functools import cache, partial
-from tempfile import TemporaryDirectory, mkdtemp
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -20,7 +19,7 @@ from chaomata.studies.paper_design import keep_machine
 from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
 from chaomata.studies.populations import run_in_populations
 from chaomata.studies.results import failures, publish
-from chaomata.studies.store import Store
+from chaomata.studies.store import Scratch, Store
 from chaomata.studies.study import Study, make_study
 from chaomata.studies.threads import run_on_threads, usable_cores
 from chaomata.training.device import check_device
@@ -31,12 +30,6 @@ if TYPE_CHECKING:
 
 CHECKPOINT_SECONDS = 30.0
 MOST_WORKERS = 4096
-
-
-@cache
-def _scratch() -> TemporaryDirectory[str]:
-    """Where sweeps without a folder keep their networks, until the process ends."""
-    return TemporaryDirectory(prefix="chaomata-", ignore_cleanup_errors=True)
 
 
 def as_study(study: Study | PathLike | None, keys: dict[str, Any]) -> Study:
@@ -85,8 +78,9 @@ def sweep(
     remote = client is not None or scheduler is not None
     points = expand(study)
     index = make_index(study, points)
-    store = Store(mkdtemp(dir=_scratch().name) if out is None else out)
-    store.check_usable()
+    store = Scratch() if out is None else Store(out)
+    if out is not None:
+        store.check_usable()
     pending = pending_runs(study, points, store)
     on_cpu, on_gpu = ([run for run in pending if run[0].device == device] for device in ("cpu", "cuda"))
     if on_gpu and remote:
@@ -100,9 +94,11 @@ def sweep(
             from chaomata.studies.cluster import connected, run_on_cluster
 
             client = stack.enter_context(connected(client, scheduler))
-        store.write_index(index)
+        if out is not None:
+            with store.locked():
+                store.write_index(index)
+            store.remove_abandoned_writes()
         keep_machine(study, index, store)
-        store.remove_abandoned_writes()
         stack.enter_context(single_threaded_blas())
         bar = stack.enter_context(progress_bar(study.name, len(pending), progress))
 

@@ -20,6 +20,8 @@ from chaomata.validation import choice
 
 Rule = Literal["sign", "largest"]
 
+HELD_SCORES = 2**22  # in memory at once
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -46,9 +48,11 @@ def score_words(network: Model, task: Task, blocks: Iterable[Words], rule: Rule)
     symbols, outputs = network.indices_for(task.symbols, task.outputs)
     padded = np.append(symbols, np.int32(-1))
     right, seen = 0, np.zeros(len(task.outputs), np.int64)
+    block = max(16, HELD_SCORES // len(network.outputs))
     for words in blocks:
-        answers = network._exact.run(padded[words.symbols]).outputs
-        right += int(right_answers(answers, outputs[words.labels[-1]], rule).sum())
+        for first in range(0, words.labels.shape[1], block):
+            answers = network._exact.run(padded[words.symbols[:, first : first + block]]).outputs
+            right += int(right_answers(answers, outputs[words.labels[-1, first : first + block]], rule).sum())
         seen += np.bincount(words.labels[-1], minlength=len(seen))
     count = int(seen.sum())
     return Evaluation(right / count, int(seen.max()) / count, count)

@@ -34,7 +34,7 @@ class Curve(NamedTuple):
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
     task: Task
-    """The machine, or the held-out part of a data set."""
+    """The machine, or the data that the network was scored on."""
     settings: Settings
     """As used, with whatever was automatic filled in."""
     initial_network: Network
@@ -50,6 +50,8 @@ class Run:
     reached: dict[int, int | None]
     """For each length of the curriculum, the trial at which it began."""
     curve: Curve
+    overlap: int | None = None
+    """How many of the test sequences are in the training data too; None if that is a machine's words."""
 
     @property
     def solved(self) -> bool:
@@ -99,6 +101,7 @@ class Run:
             "accuracy": self.test.accuracy,
             "baseline": self.baseline,
             "test_length": self.test_length,
+            "overlap": self.overlap,
             "trials": self.trials,
             "trials_to_solve": self.trials_to_solve,
             "reached": self.reached,
@@ -115,10 +118,14 @@ class Run:
             + ("" if data else f"; got to length {length} of {max(self.reached)}"),
             "diverged": f"Diverged on {self.task.name} after {self.trials:,} trials",
         }[self.status]
-        network = self.network
+        network, where = self.network, "on held-out data" if data else f"at length {self.test_length:,}"
+        if self.overlap:
+            where = f"on the test data, which shares {self.overlap:,} of its words with the training data"
+        elif data and self.overlap is None:
+            where = "on the test data, whose words training may have drawn too"
         lines = [
             f"{outcome} ({'hardened ' * network.hardened}{network.cell}, {network.hidden_size} units).",
-            f"Accuracy {'on held-out data' if data else f'at length {self.test_length:,}'}: {self.test}.",
+            f"Accuracy {where}: {self.test}.",
         ]
         if self.score != self.test.accuracy:
             lines.append(

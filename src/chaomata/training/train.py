@@ -1,5 +1,6 @@
 """Train one network."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from chaomata.errors import SettingError
@@ -28,6 +29,19 @@ def train(
     override the recipe's settings. `network` is trained further in place of a new one, and `test` is a data
     set to score on. `progress` shows a bar; by default only in a terminal or a notebook.
     """
+    trainer = make_trainer(task, recipe, network, test, settings)
+    for _ in train_on(trainer, progress):
+        pass
+    return trainer.result()
+
+
+def make_trainer(
+    task: TaskLike,
+    recipe: str | Settings,
+    network: ModelLike | None,
+    test: TaskLike | None,
+    settings: dict[str, Any],
+) -> Trainer:
     chosen = resolve(recipe, **settings)
     given = None if network is None else load_network(network)
     for name in ("cell", "hidden_size"):
@@ -42,9 +56,13 @@ def train(
         raise SettingError(f"supervision is 'every', but {loaded.name} has labels for whole words only.")
     if tested is not None and not isinstance(tested, Dataset):
         raise SettingError("test must be labelled sequences. To score on a machine, use evaluate.")
-    trainer = Trainer(loaded, chosen, given, tested)
-    with progress_bar("Training", chosen.trials, progress) as report:
+    return Trainer(loaded, chosen, given, tested)
+
+
+def train_on(trainer: Trainer, progress: bool | None) -> Iterator[None]:
+    """Train to the end, and yield wherever a checkpoint can be taken."""
+    with progress_bar("Training", trainer.settings.trials, progress) as report:
         while not trainer.done:
             trainer.advance()
             report(trainer.trial, f"trial {trainer.trial:,}, length {trainer.length}")
-    return trainer.result()
+            yield

@@ -14,6 +14,7 @@ from chaomata.kernels.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIAL
 from chaomata.kernels.routines import Routine, compiled
 from chaomata.networks.network import Network
 from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.sides import set_aside, word_hashes
 from chaomata.tasks.trials import Task, Words, dataset_blocks, trial_source, word_blocks
 from chaomata.training.device import check_device
 from chaomata.training.evaluate import Evaluation, evaluate, score_words
@@ -41,12 +42,18 @@ def _split(task: Task, test: Dataset | None, settings: Settings) -> Parts:
     if not isinstance(task, Dataset):
         return Parts(task, task, task if test is None else test.recode(task.symbols, task.outputs))
     known, test = (
-        task.split(settings.held_out, settings.seed)
+        set_aside(task, settings.held_out)
         if test is None
         else (task, test.recode(task.symbols, task.outputs))
     )
     validated = settings.check_trials and len(known) * VALIDATION_SHARE >= 5
-    return Parts(known.split(VALIDATION_SHARE, settings.seed)[0] if validated else known, known, test)
+    return Parts(set_aside(known, VALIDATION_SHARE, 1)[0] if validated else known, known, test)
+
+
+def _overlap(parts: Parts) -> int | None:
+    if not (isinstance(parts.check, Dataset) and isinstance(parts.test, Dataset)):
+        return None
+    return int(np.isin(word_hashes(parts.test), word_hashes(parts.check)).sum())
 
 
 class Trainer:
@@ -240,4 +247,5 @@ class Trainer:
                 length: None if trial < 0 else trial for length, trial in zip(lengths, reached, strict=True)
             },
             curve=self._curve(),
+            overlap=_overlap(self.parts),
         )

@@ -1,5 +1,6 @@
 """Settings, translated into the arguments of the compiled loop."""
 
+from dataclasses import replace
 from functools import cache
 from math import ceil, prod
 from statistics import NormalDist
@@ -17,24 +18,27 @@ from chaomata.tasks.trials import Task
 from chaomata.training.settings import Settings
 
 MOST_ROWS = 32
+HISTORY_ITEMS = 2**25  # kept for the backward pass of one group, unless a single word has more
 NEVER = 2**62
 
 
 def make_shape(task: Task, settings: Settings) -> Shape:
     assert settings.hidden_size is not None
-    groups = ceil(settings.batch_size / MOST_ROWS)
-    return Shape(
+    shape = Shape(
         settings.cell,
         settings.hidden_size,
         len(task.symbols),
         len(task.outputs),
-        rows=ceil(settings.batch_size / groups),
+        rows=1,
         bias=settings.hidden_bias,
         noisy=settings.hidden_noise > 0,
         ragged=isinstance(task, Dataset),
         loss=settings.loss,
         correct=settings.correct,
     )
+    history = sum(prod(_float_shapes(shape, settings)[name]) for name in ("states", "saved", "outputs"))
+    groups = ceil(settings.batch_size / min(MOST_ROWS, max(1, HISTORY_ITEMS // history)))
+    return replace(shape, rows=ceil(settings.batch_size / groups))
 
 
 def _curriculum(settings: Settings, longest: int) -> Curriculum:

@@ -5,14 +5,13 @@ import json
 from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 from numpy.typing import NDArray
 
-from chaomata import files, limits
+from chaomata import limits
 from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.networks.network import Network
-from chaomata.networks.storage import read_safetensors
+from chaomata.networks.storage import read_safetensors, write_safetensors
 
 FORMAT, FORMAT_VERSION = "chaomata certificate", "1"
 
@@ -81,7 +80,7 @@ class Certificate:
             "machine": self.machine_fingerprint,
         }
         tensors = {field: getattr(self, field) for field in _STORED}
-        files.write(path, safetensors.numpy.save(tensors, metadata), overwrite=overwrite)
+        write_safetensors(path, tensors, metadata, overwrite)
 
     def __repr__(self) -> str:
         return f"<Certificate: boxes={self.n_boxes}, nodes={self.n_nodes}>"
