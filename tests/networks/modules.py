@@ -1,6 +1,7 @@
 """PyTorch modules as people write them. Each takes three symbols and gives two scores, unless it says so."""
 
 import math
+from types import SimpleNamespace
 
 import torch
 from torch import nn
@@ -49,6 +50,69 @@ class Resetting(Looped):
         for step in range(inputs.shape[1]):
             state = self.cell(inputs[:, step], None if step == 5000 else state)
         return self.head(state[0])
+
+
+class Helped(Looped):
+    """The step's number decides something in a helper that calls nothing of PyTorch's."""
+
+    def kept(self, state, step):
+        return None if step == 5000 else state
+
+    def forward(self, words):
+        inputs, state = self.embed(words), None
+        for step in range(words.size(1)):
+            state = self.cell(inputs[:, step], self.kept(state, step))
+        return self.head(state[0])
+
+
+class Windowed(Looped):
+    window = slice(-5000, None)
+
+    def forward(self, words):
+        state = None
+        for inputs in self.embed(words).unbind(1)[self.window]:
+            state = self.cell(inputs, state)
+        return self.head(state[0])
+
+
+class Listed(Looped):
+    def forward(self, words):
+        state, scores = None, []
+        for inputs in self.embed(words).unbind(1):
+            state = self.cell(inputs, state)
+            scores.append(self.head(state[0]))
+        return scores
+
+
+class Called(nn.ModuleDict):
+    def __call__(self, words):
+        return self["head"](self["rnn"](self["tok"](words))[0].mean(0))
+
+
+class Initialised(Plain):
+    def init_hidden(self, count):
+        return torch.zeros(1, count, 8)
+
+    def forward(self, words, hidden):
+        states, hidden = self.rnn(self.tok(words), hidden)
+        return self.unembed(states), hidden
+
+
+class Masked(Plain):
+    def forward(self, input_ids, attention_mask):
+        return SimpleNamespace(
+            logits=self.unembed((self.states(input_ids) * attention_mask[..., None]).sum(1))
+        )
+
+
+def _scripted():
+    crop = torch.jit.CompilationUnit("def crop(x):\n  return x if x.size(1) <= 5000 else x[:, -5000:]\n").crop
+    return Plain(lambda m, x: m.unembed(last(m.states(crop(x)))))
+
+
+def _attended(m, words):
+    weights = (states := m.states(words)).sum(2).softmax(1)
+    return m.unembed((states * weights[..., None]).sum(1)), weights
 
 
 class Packed(Plain):
@@ -190,6 +254,9 @@ NETWORKS = {
     "one logit": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x))).squeeze(), scores=1), logit),
     "sigmoid": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x))).sigmoid(), scores=1), probability),
     "log softmax": (lambda: Plain(lambda m, x: F.log_softmax(m.unembed(last(m.states(x))), dim=1)), batched),
+    "list of steps": (Listed, lambda m, x: m(x)[-1]),
+    "init_hidden": (Initialised, lambda m, x: m(x, None)[0][:, -1]),
+    "compiled": (lambda: torch.compile(Plain(), backend="eager"), lambda m, x: m._orig_mod(x)),
     "cell in a loop": (Looped, each_step),
     "one word": (
         lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x).view(1, len(x), -1))[0][0, -1])),
@@ -213,11 +280,20 @@ STEPPED = {
         lambda: Plain(lambda m, x: m.unembed(last(m.states(x.flip(1) if x.shape[1] > 5000 else x)))),
         batched,
     ),
+    "reset in a helper": (Helped, batched),
+    "window in an attribute": (Windowed, batched),
+    "cut in TorchScript": (_scripted, batched),
     "late reset": (Resetting, batched),
     "packed": (Packed, lambda m, x: m(x, torch.full((len(x),), x.shape[1]))),
 }
 WHOLE = {
     "mean pooling": (lambda: Plain(lambda m, x: m.unembed(m.states(x).mean(dim=1))), batched),
+    "attention": (lambda: Plain(_attended), lambda m, x: m(x)[0]),
+    "mask": (Masked, lambda m, x: m(x, torch.ones_like(x)).logits),
+    "__call__": (
+        lambda: Called({"tok": nn.Embedding(3, 4), "rnn": nn.GRU(4, 5), "head": nn.Linear(5, 2)}),
+        lambda m, x: m(x.T),
+    ),
     "max pooling": (lambda: Plain(lambda m, x: m.unembed(m.states(x).amax(dim=1))), batched),
     "bidirectional": (lambda: Plain(bidirectional=True), batched),
     "reversed": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x.flip(1))))), batched),

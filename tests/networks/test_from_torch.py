@@ -265,3 +265,47 @@ def test_a_step_and_a_forward_in_pytorch():
         np.testing.assert_allclose(
             cm.Model(SYMBOLS, OUTPUTS, **given).run(words.T).outputs, wanted, atol=1e-6
         )
+
+
+def test_a_model_that_raises_on_padding_in_a_word_is_never_given_any():
+    def flow(m, x):
+        packed = nn.utils.rnn.pack_padded_sequence(m.tok(x), (x != 0).sum(1), True, enforce_sorted=False)
+        return m.unembed(m.rnn(packed)[1][-1])
+
+    module, machine = Plain(flow), cm.load_machine("tomita:4")
+    names = ["<pad>", "0", "1"], machine.outputs
+    for model in cm.from_torch(module, *names), cm.Model(*names, forward=module):
+        word = cm.verify(model, machine).counterexample
+        assert machine.outputs[module(torch.tensor([[1 + int(x) for x in word]])).argmax()] != machine.output(
+            word
+        )
+
+
+def test_indices_go_in_as_numbers_only_on_request():
+    module = Plain(lambda m, x: m.unembed(last(m.rnn(x)[0])), width=1)
+    with pytest.raises(cm.ChaomataError, match="inputs='numbers'"):
+        cm.from_torch(module, "01", OUTPUTS)
+    found = cm.from_torch(module, "01", OUTPUTS, inputs="numbers").run([[1], [0], [1]]).outputs
+    np.testing.assert_allclose(found, module(torch.tensor([[[1.0], [0], [1]]])).detach(), atol=1e-6)
+
+
+def test_a_head_fitted_to_0_and_1_is_not_taken_for_a_logit():
+    machine = cm.load_machine("tomita:1")
+    module = from_network(wired(machine, "gru"))
+    module.unembed.weight.data, module.unembed.bias.data = module.unembed.weight[1:], torch.tensor([0.01])
+    with pytest.raises(cm.ChaomataError, match="Give threshold"):
+        cm.from_torch(module, machine.symbols, machine.outputs)
+    model = cm.from_torch(module, machine.symbols, machine.outputs, threshold=0.5)
+    assert cm.evaluate(model, machine, 5).accuracy == 1
+
+
+def test_a_module_that_changes_afterwards():
+    machine = cm.load_machine("tomita:1")
+    one, two = from_network(wired(machine, "gru")), Plain(symbols=2, num_layers=2)
+    copied, wrapped = (cm.from_torch(module, machine.symbols, machine.outputs) for module in (one, two))
+    assert "changed since" not in str(cm.verify(copied, machine))
+    before = cm.lyapunov_spectrum(wrapped, 1, steps=50)[0]
+    for weights in *one.parameters(), *two.parameters():
+        weights.data *= 3
+    assert "changed since" in str(cm.verify(copied, machine))
+    assert cm.lyapunov_spectrum(wrapped, 1, steps=50)[0] != before

@@ -177,12 +177,16 @@ def test_things_in_the_wrong_place_are_named(command, tmp_path):
 MODEL_FILE = """
 import chaomata as cm
 from neighbour import MACHINE
-from networks.functions import exact
+from .neighbour import MACHINE
+from networks.functions import table_forward
 
+__import__("argparse").ArgumentParser().parse_args()
 print("loading")
 
 def make():
-    return exact(cm.load_machine(MACHINE), "each")
+    machine = cm.load_machine(MACHINE)
+    right = table_forward(machine, True)
+    return cm.Model(machine.symbols, machine.outputs, forward=lambda words: print("called") or right(words))
 
 def broken():
     raise SystemExit(1)

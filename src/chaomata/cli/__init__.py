@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from chaomata import __version__
-from chaomata.cli.output import note
+from chaomata.cli.output import note, results_alone
 from chaomata.errors import ChaomataError, ModelError
 
 UNEXPECTED = 70  # EX_SOFTWARE in sysexits.h
@@ -54,7 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     try:
-        status = app(arguments, exit_on_error=False)
+        with results_alone():
+            status = app(arguments, exit_on_error=False)
     except CycloptsError:
         status = 2
     except ChaomataError as error:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar, get_origin
 from cyclopts import Group, Parameter
 
 import chaomata as cm
+from chaomata.cli.output import divert_prints
 from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.training.settings import GROUPS, SETTINGS, Matrix, value_type
 
@@ -102,6 +103,7 @@ def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Nam
 
     flags = {name: getattr(naming, name) for name in ("symbols", "outputs", "prefix")}
     names: Any = {name: from_flag(text) for name, text in flags.items() if text is not None}
+    divert_prints()
     model = cm.load_model(path, **names, cell=naming.cell)
     if task is not None:
         model.indices_for(task.symbols, task.outputs)

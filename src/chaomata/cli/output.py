@@ -2,12 +2,31 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
+_results: TextIO | None = None
+
 JsonFlag = Annotated[bool, Parameter(name="--json", negative="", help="Print the result as JSON.")]
+
+
+@contextmanager
+def results_alone() -> Iterator[None]:
+    """Put standard output back after a command that has called `divert_prints`."""
+    global _results
+    try:
+        yield
+    finally:
+        sys.stdout, _results = _results or sys.stdout, None
+
+
+def divert_prints() -> None:
+    """Send what a user's code prints to standard error, so that it cannot spoil the results."""
+    global _results
+    _results, sys.stdout = _results or sys.stdout, sys.stderr
 
 
 def printable(text: object) -> str:
@@ -16,7 +35,7 @@ def printable(text: object) -> str:
 
 
 def say(text: object = "") -> None:
-    print(printable(text))
+    print(printable(text), file=_results)
 
 
 def note(text: object) -> None:
@@ -30,7 +49,7 @@ def json_text(result: Any) -> str:
 
 
 def say_json(result: Any) -> None:
-    print(json_text(result))
+    print(json_text(result), file=_results)
 
 
 def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> None:
@@ -45,7 +64,7 @@ def say_table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> N
         table.add_column(Text(printable(title)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console = Console(width=None if sys.stdout.isatty() else 1000)
+    console = Console(width=None if (_results or sys.stdout).isatty() else 1000)
     with console.capture() as captured:  # On a closed pipe, Rich itself would exit 1.
         console.print(table)
-    print(captured.get(), end="")
+    print(captured.get(), end="", file=_results)

@@ -78,7 +78,7 @@ def _network(layers: Layers, vocabulary: Vocabulary, outputs: tuple[str, ...]) -
 
 
 def _agrees(network: Network, squash: str, own: Model, length: int, count: int) -> bool:
-    words = probes.probe_words(len(own.symbols), count, length).T
+    words = probes.probe_words(own.encode(own.alphabet), count, length).T
     try:
         theirs = own.run(words).outputs
     except ModelError:

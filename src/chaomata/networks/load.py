@@ -35,14 +35,17 @@ def python_source(source: PathLike) -> tuple[Path, str] | None:
 
 def _made(path: Path, name: str) -> Any:
     """Run a user's file as `import` would, and call its function."""
+    from unittest.mock import patch
+
     if not name:
         raise SettingError(f"Name the function in {path} that returns the model, as in {path}:make.")
     text = files.read_bytes(path, limits.NETWORK_FILE_BYTES)
-    module = types.ModuleType(f"_chaomata_model_{path.stem}")
+    module = types.ModuleType(f"_chaomata_model_{path.stem}_{abs(hash(path.absolute()))}")
     module.__file__, sys.modules[module.__name__] = str(path.absolute()), module
     if (folder := str(path.absolute().parent)) not in sys.path:
         sys.path.insert(0, folder)
-    with blamed(f"{path}:{name}"), redirect_stdout(sys.stderr):
+    module.__package__, module.__path__ = module.__name__, [folder]  # For `from .layers import ...`.
+    with blamed(f"{path}:{name}"), redirect_stdout(sys.stderr), patch.object(sys, "argv", [str(path)]):
         exec(compile(text, module.__file__, "exec", dont_inherit=True), vars(module))
         if not hasattr(module, name):
             raise SettingError(f"{path} defines no {name!r}.{suggestion(name, vars(module))}")

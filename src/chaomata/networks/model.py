@@ -19,7 +19,7 @@ from chaomata.machines.words import encode
 from chaomata.networks.foreign.arrays import inference, module_of
 from chaomata.networks.foreign.step_function import StepFunction
 from chaomata.networks.foreign.whole_words import BATCH_WORK, WholeWords
-from chaomata.networks.vocabulary import SPECIAL, Names, Vocabulary, flags, read_outputs, read_symbols
+from chaomata.networks.vocabulary import Names, Vocabulary, flags, plain_places, read_outputs, read_symbols
 from chaomata.validation import choice, whole_number
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ class Origin:
     """Why the model is no `Network`, or why a `Network`'s proof would not be about the user's model."""
     notes: tuple[str, ...] = ()
     """What was assumed, for every verdict to repeat."""
+    is_stale: Callable[[], bool] | None = None
+    """Whether the module whose weights were copied has changed since."""
     unnamed: tuple[str, ...] = ()
     """Those of "symbols" and "outputs" that nobody has named, and that therefore match no task's."""
 
@@ -125,8 +127,7 @@ class Model:
     @property
     def alphabet(self) -> tuple[str, ...]:
         """The symbols of words: not those of the prefix, nor tokens such as `<pad>` or `[CLS]`."""
-        plain = (name for name in self.symbols if name not in self.prefix and not SPECIAL.fullmatch(name))
-        return tuple(plain) or self.symbols
+        return tuple(self.symbols[place] for place in plain_places(self.symbols, self.prefix))
 
     @property
     def is_finite(self) -> bool:

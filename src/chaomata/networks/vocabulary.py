@@ -40,11 +40,21 @@ class Vocabulary(NamedTuple):
                 "dictionary of names and indices."
             )
 
+    @property
+    def plain(self) -> Indices:
+        """The places of the symbols that words are made of. Many models raise if padding stands in a word."""
+        return plain_places(self.symbols, [self.symbols[place] for place in self.prefix])
+
     def with_prefix(self, words: NDArray[np.integer]) -> Indices:
         """Places in `symbols` [word, step] as the user's model takes them."""
         if self.prefix:
             words = np.hstack([np.tile(self.prefix, (len(words), 1)), words])
         return self.indices[words]
+
+
+def plain_places(symbols: Sequence[str], prefix: Sequence[str]) -> Indices:
+    places = [at for at, name in enumerate(symbols) if name not in prefix and not SPECIAL.fullmatch(name)]
+    return np.array(places or range(len(symbols)))
 
 
 def _numbered(field: str, names: Names) -> tuple[tuple[str, ...], list[int], int | None]:

@@ -34,6 +34,8 @@ def claim(machine: Machine) -> str:
 def remarks(model: Model, machine: Machine) -> tuple[str, ...]:
     """What was assumed of the model, and what a verdict leaves out."""
     notes, lacking = list(model.origin.notes), _lacking(model, machine)
+    if model.origin.is_stale and model.origin.is_stale():
+        notes.append("This is about the weights that from_torch was given. The module's have changed since.")
     if model.prefix:
         notes.append(f"Every word comes after the prefix {checks.listing(model.prefix)}.")
     if lacking:

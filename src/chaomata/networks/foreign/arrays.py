@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -10,6 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.errors import ChaomataError, ModelError
+
+NEEDS_TENSORS = (
+    ". It is given NumPy's arrays, unless forward is a module or start a tensor: use torch.as_tensor."
+)
 
 _evaluating: ContextVar[tuple[int, ...]] = ContextVar("evaluating", default=())
 
@@ -65,12 +69,21 @@ def inference(*functions: object) -> Iterator[None]:
                 modes = [(part, part.training) for part in module.modules()]
                 if any(training for _, training in modes):
                     stack.callback(_restore, module, modes)
-                    module.eval()
+                    _set_mode(module, False)
+                if (
+                    "torch._dynamo" in sys.modules
+                ):  # It would compile again for every shape, and hide a trace.
+                    stack.enter_context(sys.modules["torch"].compiler.set_stance("force_eager"))
         yield
 
 
+def _set_mode(module: Any, training: bool) -> None:
+    with suppress(NotImplementedError):  # An exported program has its mode built in.
+        module.train(training)  # Some modules do more here than set the flags.
+
+
 def _restore(module: Any, modes: list[tuple[Any, bool]]) -> None:
-    module.train(modes[0][1])  # Some modules do more in `train` than set the flags.
+    _set_mode(module, modes[0][1])
     for part, training in modes:
         if part.training != training:
             part.training = training
@@ -88,4 +101,5 @@ def blamed(doing: str) -> Iterator[None]:
     except ChaomataError:
         raise
     except (Exception, SystemExit) as error:
-        raise ModelError(f"{doing} raised {error_text(error)}") from error
+        advice = NEEDS_TENSORS * ("numpy.ndarray" in str(error) and "Tensor" in str(error))
+        raise ModelError(f"{doing} raised {error_text(error)}{advice}") from error

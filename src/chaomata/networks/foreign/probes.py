@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from chaomata.errors import ModelError
 
-Words = NDArray[np.int64]
+Words = NDArray[Any]
 Scores = NDArray[Any]
 Scorer = Callable[[Words], Scores]
 """From symbols [word, step] to scores [word, ...]."""
@@ -20,12 +20,12 @@ MIXED = (
 )
 
 
-def probe_words(n_symbols: int, count: int, length: int, seed: int = 0) -> Words:
+def probe_words(symbols: Words, count: int, length: int, seed: int = 0) -> Words:
     """Random words [word, step]. Every other one repeats one symbol, but for a quarter of its steps."""
-    random = np.random.default_rng([seed, length])
+    random, n_symbols = np.random.default_rng([seed, length]), len(symbols)
     words = random.integers(n_symbols, size=(count, length))
     repeated = (np.arange(count) % 2 == 0)[:, None] & (random.random(length) < 0.75)
-    return np.where(repeated, np.arange(count)[:, None] // 2 % n_symbols, words)
+    return symbols[np.where(repeated, np.arange(count)[:, None] // 2 % n_symbols, words)]
 
 
 def gap(one: Scores, other: Scores) -> float:
@@ -44,9 +44,11 @@ def tolerance(precision: float) -> float:
     return max(1e-3, 16 * precision)
 
 
-def mixing(scorer: Scorer, n_symbols: int, length: int = LENGTH) -> tuple[float, float]:
+def mixing(scorer: Scorer, symbols: Words, length: int = LENGTH) -> tuple[float, float]:
     """How far words' scores move when the other words change, and when a word runs alone."""
-    words, others = (probe_words(n_symbols, WORDS, length, seed) for seed in (0, 1))
+    words, others = (
+        probe_words(one, WORDS, length, seed) for seed, one in enumerate([symbols, np.roll(symbols, -1)])
+    )
     first, scores = scorer(words), scorer(words)
     if gap(first, scores) > 1e-5:
         raise ModelError(
@@ -54,6 +56,6 @@ def mixing(scorer: Scorer, n_symbols: int, length: int = LENGTH) -> tuple[float,
             "are dropout or noise that stays on, and a hidden state that is kept from one call to the next."
         )
     kept = np.arange(WORDS) % 4 < 2
-    beside = scorer(np.where(kept[:, None], words, (others + 1) % n_symbols))
+    beside = scorer(np.where(kept[:, None], words, others))
     alone = np.concatenate([*(scorer(words[word : word + 1]) for word in range(3)), scores[3:]])
     return gap(scores[kept], beside[kept]), gap(scores, alone)

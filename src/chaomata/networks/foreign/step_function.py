@@ -61,12 +61,12 @@ class StepFunction(Steps):
         self._kinds = _leaves(start, start)
         """An array of the library, device and type of each leaf."""
         self._shapes, self._fixed_shapes = [tuple(leaf.shape) for leaf in self._kinds], False
-        n_symbols = len(vocabulary.symbols)
+        plain = vocabulary.plain
         self._set_size(self._packed([leaf[None] for leaf in self._kinds]))
         with inference(step):
             # A step may change the type, as when it starts from a plain 0.
             starts = [self._like(np.stack([to_numpy(leaf)] * 5), leaf) for leaf in self._kinds]
-            leaves, (scores,) = self._steps(starts, vocabulary.indices[np.arange(5)[None] % n_symbols])
+            leaves, (scores,) = self._steps(starts, vocabulary.indices[np.resize(plain, (1, 5))])
             self._fixed_shapes = any(map(is_jax, [*leaves, scores]))
             self._kinds = [
                 new if is_tensor(old) == is_tensor(new) and is_jax(old) == is_jax(new) else to_numpy(new)
@@ -82,7 +82,7 @@ class StepFunction(Steps):
         def scorer(words: Any) -> Scores:
             return self.run(words.T, None, "outputs").outputs.swapaxes(0, 1)
 
-        if max(probes.mixing(scorer, n_symbols)) > probes.tolerance(max(spacings)):
+        if max(probes.mixing(scorer, plain)) > probes.tolerance(max(spacings)):
             raise ModelError(probes.MIXED)
 
     @staticmethod

@@ -51,12 +51,12 @@ class WholeWords:
         """Whether the words of a batch run at once."""
         self.batch_work, self.work = float(BATCH_WORK), 0.0
         self._fixed_shapes, self.precision, self.dtype = False, 0.0, np.dtype(np.float32)
-        n_symbols = len(vocabulary.symbols)
+        self._plain = vocabulary.plain
         with inference(self.function):
             length = self.longest(probes.LENGTH)
-            if max(probes.mixing(self._call, n_symbols, length)) > probes.tolerance(self.precision):
+            if max(probes.mixing(self._call, self._plain, length)) > probes.tolerance(self.precision):
                 raise ModelError(probes.MIXED)
-            words = probes.probe_words(n_symbols, probes.WORDS, length)
+            words = probes.probe_words(self._plain, probes.WORDS, length)
             scores = self._call(words)
             self.every_step = scores.shape[1] == length
             """Whether one call answers every prefix too, as it does if later symbols change no score."""
@@ -75,7 +75,7 @@ class WholeWords:
             length = (self._tried + wanted + 1) // 2 if failed else min(max(4 * self._tried, 8), wanted)
             try:
                 with inference(self.function):
-                    self._call(np.zeros((1, length), np.int32))
+                    self._call(np.full((1, length), self._plain[0]))
             except ModelError as error:
                 if length == 1:
                     raise

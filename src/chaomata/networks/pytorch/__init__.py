@@ -16,7 +16,7 @@ def from_torch(
     outputs: Names | None = None,
     *,
     prefix: Iterable[object] = (),
-    inputs: Literal["indices", "one_hot"] | None = None,
+    inputs: Literal["indices", "one_hot", "numbers"] | None = None,
     batch_first: bool | None = None,
     item: int | str | None = None,
     threshold: float | None = None,
@@ -28,6 +28,9 @@ def from_torch(
     name. The calling convention is found by trial, and where that cannot tell, the rest must: what `inputs`
     are, whether they are `batch_first`, which `item` of a returned tuple or dictionary holds the scores, and
     the `threshold` past which a single score chooses the second output.
+
+    A model that can be proved keeps a copy of the weights, and any other runs the module itself. So call this
+    again after changing the module.
 
     A container with no `forward` is taken to apply its embedding, recurrent layer and `nn.Linear` in turn.
     """
@@ -44,7 +47,7 @@ def from_torch(
     request = Request(
         None if symbols is None else read_symbols(symbols, prefix),
         None if outputs is None else read_outputs(outputs),
-        None if inputs is None else choice("inputs", inputs, ("indices", "one_hot")),
+        None if inputs is None else choice("inputs", inputs, ("indices", "one_hot", "numbers")),
         batch_first,
         item,
         None if threshold is None else number("threshold", threshold),

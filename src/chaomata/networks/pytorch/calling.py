@@ -1,12 +1,8 @@
 """Find out by trial how a module takes words and gives scores."""
 
-import inspect
 import math
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, is_dataclass, replace
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -17,11 +13,11 @@ from torch.overrides import TorchFunctionMode
 
 from chaomata.errors import ModelError, SettingError
 from chaomata.networks.foreign import probes
-from chaomata.networks.foreign.arrays import blamed, error_text, first_tensor, precision, to_numpy
+from chaomata.networks.foreign.arrays import error_text, first_tensor, precision, to_numpy
+from chaomata.networks.pytorch.call import ADVICE, Call, further_arguments, items
 from chaomata.networks.vocabulary import Vocabulary, read_outputs, read_symbols
 
 SHAPES = ((3, 4), (5, 7))  # words and steps. An axis is known by its sizes in the two trials.
-LAYOUTS = {"ws": "[word, step]", "sw": "[step, word]", "s": "[step]"}
 RECURRENT = {"rnn_tanh": "tanh", "rnn_relu": "relu", "gru": "gru", "lstm": "lstm"}
 HALF, LOG_HALF = 0.5, math.log(0.5)
 THRESHOLDS = {
@@ -32,7 +28,6 @@ THRESHOLDS = {
     "log_sigmoid": LOG_HALF,
     "log_softmax": LOG_HALF,
 }
-_LENGTHS = re.compile(r"(\w+_)?(lens|lengths)|lengths?")
 
 
 class Request(NamedTuple):
@@ -44,76 +39,6 @@ class Request(NamedTuple):
     batch_first: bool | None
     item: int | str | None
     threshold: float | None
-
-
-@dataclass(frozen=True)
-class Call:
-    """One way to call a module. In axes, w is the word, s the step and o the output."""
-
-    module: Any
-    vocabulary: Vocabulary
-    width: int | None
-    """Of a one-hot input; None for indices."""
-    takes: str
-    alone: bool
-    """Whether it takes one word at a time."""
-    lengths: str | None
-    """The name of its argument for the words' lengths."""
-    item: int | str | None = None
-    gives: str = ""
-    outputs: tuple[str, ...] = ()
-    threshold: float | None = None
-    """For a single score."""
-
-    def __str__(self) -> str:
-        kind = "indices" if self.width is None else f"one-hot vectors of {self.width:,}"
-        return f"{kind} as {LAYOUTS[self.takes]}"
-
-    @cached_property
-    def like(self) -> Any:
-        return first_tensor(self.module)
-
-    def arranged(self, words: Any) -> Any:
-        """A tensor [word, step, ...] in the order that the module takes."""
-        return (
-            words if self.takes == "ws" else words[0] if self.takes == "s" else words.transpose(0, 1)
-        ).contiguous()
-
-    def given(self, words: Any) -> Any:
-        """The module's input for its own indices [word, step]."""
-        given = self.arranged(torch.from_numpy(words).to(self.like.device))
-        return given if self.width is None else nn.functional.one_hot(given, self.width).to(self.like.dtype)
-
-    def result(self, words: Any) -> Any:
-        more = {self.lengths: torch.full((len(words),), words.shape[1])} if self.lengths else {}
-        return self.module(self.given(words), **more)
-
-    def picked(self, result: Any) -> Any:
-        return result if self.item is None else _items(result)[self.item]
-
-    def ordered(self, array: Any, count: int) -> Any:
-        """The picked array as [word, step, output]. Reshaping undoes a `squeeze` that took too much."""
-        sizes = {"w": count, "s": -1, "o": len(self.outputs) if self.threshold is None else 1}
-        axes = self.gives + "".join(axis for axis in "wos" if axis not in self.gives)
-        return array.reshape([sizes[axis] for axis in axes]).transpose([axes.index(axis) for axis in "wso"])
-
-    def scores(self, words: Any) -> Any:
-        """[word, step, output] for the module's own indices; one step if it gives only the last."""
-        if self.alone and len(words) > 1:
-            return np.concatenate([self.scores(word[None]) for word in words])
-        scores = self.ordered(to_numpy(picked := self.picked(self.result(words))), len(words))
-        if self.threshold is not None:
-            scores = np.concatenate([np.full_like(scores, self.threshold), scores], axis=-1)
-        # bfloat16 keeps its type, which tells how much rounding to expect.
-        return (
-            torch.from_numpy(scores).bfloat16()
-            if picked.dtype == torch.bfloat16 and not self.alone
-            else scores
-        )
-
-    def on_symbols(self, words: Any) -> Any:
-        with blamed(f"On {len(words)} of the words that test it, forward"):
-            return to_numpy(self.scores(self.vocabulary.with_prefix(words)))
 
 
 class _Watch(TorchFunctionMode):
@@ -138,26 +63,14 @@ class _Watch(TorchFunctionMode):
         return next((name for name, made in self.made[::-1] if np.isin(values, to_numpy(made)).all()), "")
 
 
-def _items(result: Any) -> Mapping[Any, Any]:
-    if isinstance(result, tuple | list):
-        return {at: result[at] for at in range(-len(result), len(result))}
-    return result if isinstance(result, Mapping) else vars(result) if is_dataclass(result) else {None: result}
+def _tensors(result: Any, steps: int) -> dict[Any, Any]:
+    """The items of a result, with lists of one tensor a step stacked."""
 
+    def is_steps(value: Any) -> bool:
+        listed = isinstance(value, list | tuple) and len(value) == steps
+        return listed and all(isinstance(one, torch.Tensor) and one.shape == value[0].shape for one in value)
 
-def _lengths_argument(module: nn.Module) -> str | None:
-    """The name of a required argument for the words' lengths. No other can be filled in."""
-    required = []
-    with suppress(ValueError):  # TorchScript has no signature.
-        _, *rest = inspect.signature(module.forward).parameters.values()
-        required = [
-            x.name for x in rest if x.default is x.empty and x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)
-        ]
-    if len(required) > 1 or (required and not _LENGTHS.fullmatch(required[0])):
-        raise SettingError(
-            f"forward needs {', '.join(required)} beside the words, and from_torch cannot know what to give. "
-            "Put the module in another, whose forward takes the words alone."
-        )
-    return required[0] if required else None
+    return {key: torch.stack(value) if is_steps(value) else value for key, value in items(result).items()}
 
 
 def _axes(pair: list[Any], shapes: Any) -> Iterator[tuple[str, int]]:
@@ -180,12 +93,19 @@ def _axes(pair: list[Any], shapes: Any) -> Iterator[tuple[str, int]]:
             yield axes, n_scores
 
 
-def _threshold(scores: Any, maker: str) -> float:
-    if maker in THRESHOLDS or scores.min() < 0 < scores.max():
-        return THRESHOLDS.get(maker, 0)
+def _threshold(call: Call, maker: str) -> float:
+    if maker in THRESHOLDS and maker != "linear":
+        return THRESHOLDS[maker]
+    lengths, call = (1, 2, 3, SHAPES[0][1]), replace(call, threshold=0)
+    words = (probes.probe_words(call.vocabulary.plain, 2 * probes.WORDS, length) for length in lengths)
+    scores = np.hstack([call.on_symbols(some)[:, -1, 1] for some in words])
+    # A linear head may have been fitted to targets of 0 and 1.
+    fitted = scores.min() > -0.25 and 0.75 < scores.max() < 1.25
+    if not fitted and (maker == "linear" or scores.min() < 0 < scores.max()):
+        return 0
     raise SettingError(
-        "The model gives one score, and from_torch cannot tell whether it is a logit or a probability. "
-        "Give threshold=0 or threshold=0.5."
+        "The model gives one score, and from_torch cannot tell whether it is a logit or lies between 0 and "
+        "1. Give threshold=0 or threshold=0.5 to from_torch."
     )
 
 
@@ -194,21 +114,25 @@ def _readings(call: Call, request: Request) -> list[Call]:
     shapes = [(1 if call.alone else count, steps) for count, steps in SHAPES]
     results, prefix = [], len(call.vocabulary.prefix)
     for count, steps in shapes:
-        words = probes.probe_words(len(call.vocabulary.symbols), count, max(steps - prefix, 0))
+        words = probes.probe_words(call.vocabulary.plain, count, max(steps - prefix, 0))
         words = call.vocabulary.with_prefix(words)[:, -steps:]
         try:
             with _Watch(words) as watch:
-                results.append(_items(call.result(words)))
+                result = call.result(words)
+            results.append(_tensors(result, steps))
         except Exception as error:
             raise ModelError(error_text(error)) from error
-    vocabulary = call.vocabulary
+    vocabulary, size = call.vocabulary, 0 if call.numbers else call.width or watch.size
     if request.vocabulary is None:
-        if not (size := call.width or watch.size):
+        if not size:
             raise SettingError("from_torch cannot tell how many symbols the model takes. Give symbols.")
         vocabulary = read_symbols(range(size))
-    elif call.width or watch.size:
-        vocabulary.require_size(call.width or watch.size)
-    keys = [key for key in results[1] if not isinstance(key, int) or key >= 0]
+    elif size:
+        vocabulary.require_size(size)
+    keys = list(results[1])
+    if isinstance(result, list | tuple):
+        whole = all(isinstance(one[None], torch.Tensor) for one in results)
+        keys = [None] if whole else list(range(len(result)))
     found = [
         (key, axes, n_scores)
         for key in (keys if request.item is None else [request.item])
@@ -218,6 +142,8 @@ def _readings(call: Call, request: Request) -> list[Call]:
     # A recurrent layer's own state is not the scores, if anything else can be.
     makers = {key: watch.maker(results[1][key]) for key, *_ in found}
     found = [one for one in found if makers[one[0]].removesuffix("_cell") not in RECURRENT] or found
+    if len(keys) > 1 and request.item is None:  # Nor are the weights of attention, one a step.
+        found = [one for one in found if (makers[one[0]], one[2]) != ("softmax", 1)]
     if not found:
         seen = {
             key: tuple(getattr(results[1][key], "shape", ())) or type(results[1][key]).__name__
@@ -230,33 +156,34 @@ def _readings(call: Call, request: Request) -> list[Call]:
             f"no {wanted}{where}"
         )
     if len({key for key, *_ in found}) > 1:
-        items = " and ".join(map(repr, dict.fromkeys(key for key, *_ in found)))
+        listed = " and ".join(map(repr, dict.fromkeys(key for key, *_ in found)))
         raise SettingError(
-            f"forward's items {items} could each be the scores. Give item, such as item={found[0][0]!r}."
+            f"forward's items {listed} could each be the scores. Give item to from_torch, such as "
+            f"item={found[0][0]!r}."
         )
-    key, _, n_scores = found[0]
-    threshold = request.threshold
-    if n_scores > 1 or (request.outputs and len(request.outputs) == 1):
-        if threshold is not None:
-            raise SettingError(
-                f"threshold is for one score and two outputs, but the model gives {n_scores:,} scores."
-            )
-    elif threshold is None:
-        threshold = _threshold(results[1][key], makers[key])
-    outputs = request.outputs or read_outputs(range(max(n_scores, 2)))
-    call = replace(call, vocabulary=vocabulary, item=key, outputs=outputs, threshold=threshold)
-    return [replace(call, gives=axes) for _, axes, _ in found]
+    key, axes, n_scores = found[0]
+    outputs, threshold = request.outputs or read_outputs(range(max(n_scores, 2))), request.threshold
+    call = replace(call, vocabulary=vocabulary, item=key, outputs=outputs, gives=axes)
+    if n_scores == len(outputs) and threshold is not None:
+        raise SettingError(
+            f"threshold is for one score and two outputs, but the model gives {n_scores:,} scores."
+        )
+    if n_scores < len(outputs) and threshold is None:
+        threshold = _threshold(call, makers[key])
+    return [replace(call, gives=axes, threshold=threshold) for _, axes, _ in found]
 
 
 def _remembers(call: Call) -> bool:
     """Whether the last scores depend on earlier symbols. They do not if the steps were taken for words."""
-    words = probes.probe_words(len(call.vocabulary.symbols), probes.WORDS, probes.LENGTH)
-    words[:, -1] = 0
+    words = probes.probe_words(call.vocabulary.plain, probes.WORDS, probes.LENGTH)
+    words[:, -1] = call.vocabulary.plain[0]
     last = call.on_symbols(words)[:, -1]
     return bool((last != last[0]).any())
 
 
 def _widths(module: nn.Module, request: Request) -> list[int | None]:
+    if request.inputs == "numbers":
+        return [None, 1]
     if request.vocabulary is not None and request.vocabulary.size:
         sizes = [request.vocabulary.size]
     else:
@@ -269,7 +196,7 @@ def _widths(module: nn.Module, request: Request) -> list[int | None]:
 
 def possible_calls(module: nn.Module, request: Request) -> list[Call]:
     """The ways to call `module` that trials cannot tell apart. Words go in one by one only if they must."""
-    lengths = _lengths_argument(module)
+    arguments = further_arguments(module)
     failures: dict[str, str] = {}
     vocabulary = request.vocabulary or read_symbols(["0"])
     layouts = {None: ["ws", "sw"], True: ["ws"], False: ["sw"]}[request.batch_first]
@@ -277,14 +204,14 @@ def possible_calls(module: nn.Module, request: Request) -> list[Call]:
     for alone in (False, True):
         ranked = []
         for width, takes in product(_widths(module, request), layouts + ["s"] * alone):
-            blank = Call(module, vocabulary, width, takes, alone, lengths)
+            blank = Call(module, vocabulary, width, takes, alone, arguments, request.inputs == "numbers")
             try:
                 readings = _readings(blank, request)
             except ModelError as error:
                 failures.setdefault(str(blank), str(error))
                 continue
             for call in readings:
-                beside, by_itself = probes.mixing(call.on_symbols, len(call.vocabulary.symbols))
+                beside, by_itself = probes.mixing(call.on_symbols, call.vocabulary.plain)
                 if max(beside, by_itself) <= allowed and (not alone or _remembers(call)):
                     ranked.append((beside, call))
                 else:
@@ -295,7 +222,7 @@ def possible_calls(module: nn.Module, request: Request) -> list[Call]:
         calls = [call for beside, call in ranked if not beside] or [call for _, call in ranked]
         distinct: dict[Any, Call] = {}
         for call in calls:  # A module may take indices and one-hot vectors alike, or a word in any shape.
-            words = probes.probe_words(len(call.vocabulary.symbols), probes.WORDS, probes.LENGTH)
+            words = probes.probe_words(call.vocabulary.plain, probes.WORDS, probes.LENGTH)
             distinct.setdefault(
                 (not alone and (call.takes, call.gives), call.on_symbols(words)[:, -1].tobytes()), call
             )
@@ -303,5 +230,6 @@ def possible_calls(module: nn.Module, request: Request) -> list[Call]:
             return list(distinct.values())
     lines = [f"\n- {call}: {failure}" for call, failure in failures.items()]
     raise SettingError(
-        f"from_torch found no way to call forward that gives each word's scores.{''.join(lines)}"
+        f"from_torch found no way to call forward that gives each word's scores.{''.join(lines)}\n"
+        f"If it takes each index as a floating-point number, give inputs='numbers'. Otherwise: {ADVICE}"
     )

@@ -7,7 +7,6 @@ serves searches and dynamics, while answers and counterexamples come from `forwa
 from contextlib import ExitStack, suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from chaomata.networks.foreign.arrays import blamed, inference, precision, to_nu
 from chaomata.networks.foreign.packing import Integers
 from chaomata.networks.foreign.probes import Scores
 from chaomata.networks.foreign.steps import States, Steps
-from chaomata.networks.pytorch.calling import Call
+from chaomata.networks.pytorch.call import Call
 
 SPLITS = (
     (16, (1, 2, 3, 6, 12)),
@@ -48,7 +47,9 @@ class Carried(Steps):
         self.call, self.function, self.layers, self.spread = call, call.module, layers, False
         self._spread_call = replace(call, gives=call.gives.replace("s", "").replace("w", "ws"))
         self.vocabulary, self.n_outputs = call.vocabulary, len(call.outputs)
-        _, lasts, scores = self._forward(np.repeat(self.vocabulary.indices[None, :1], 2, 0).repeat(3, 1), {})
+        _, lasts, scores = self._forward(
+            np.full((2, 3), self.vocabulary.indices[self.vocabulary.plain[0]]), {}
+        )
         self.layers = list(lasts)
         self._kinds = {layer: [part[..., :1, :] for part in lasts[layer]] for layer in lasts}
         self.gives_each = scores.shape[1] == 3 or spread
@@ -83,7 +84,7 @@ class Carried(Steps):
         return np.concatenate(rows, axis=1, dtype=np.result_type(np.float32, *rows))
 
     def begin(self) -> tuple[States, Scores]:
-        prefix = self.vocabulary.indices[None, list(self.vocabulary.prefix) or [0]]
+        prefix = self.vocabulary.indices[None, list(self.vocabulary.prefix) or self.vocabulary.plain[:1]]
         firsts, lasts, scores = self._forward(prefix, {})
         if self.vocabulary.prefix:
             return self._packed(lasts), scores[:, -1]
@@ -106,7 +107,7 @@ class Carried(Steps):
         _, lasts, scores = self._forward(indices.T.copy(), starts)
         return self._packed(lasts), scores.swapaxes(0, 1)
 
-    @cached_property
+    @property
     def finest(self) -> Steps:
         """The same in float64, whose differences are far finer, unless the module's code fixes its types."""
         with suppress(Exception), inference(twin := deepcopy(self.function).double()):
@@ -125,12 +126,12 @@ class Carried(Steps):
 def _goes_on_rightly(engine: Carried) -> bool:
     call, allowed = engine.call, max(1e-4, 8 * engine.precision)
     if engine.gives_each:
-        words = probes.probe_words(len(call.vocabulary.symbols), probes.WORDS, probes.LENGTH)
+        words = probes.probe_words(call.vocabulary.plain, probes.WORDS, probes.LENGTH)
         each = [call.on_symbols(words[:, : step + 1])[:, -1] for step in range(probes.LENGTH)]
         if probes.gap(np.array(each), engine.run(words.T, None, "outputs").outputs) > allowed:
             return False
     for count, stops in SPLITS:
-        words = probes.probe_words(len(call.vocabulary.symbols), count, stops[-1])
+        words = probes.probe_words(call.vocabulary.plain, count, stops[-1])
         for pieces in (stops[:2], stops):
             scores = engine.in_pieces(words, pieces)
             if probes.gap(call.on_symbols(words[:, : pieces[-1]])[:, -1], scores) > allowed:

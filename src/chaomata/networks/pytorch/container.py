@@ -19,6 +19,8 @@ ADVICE = "Give the module a forward."
 
 def is_container(module: nn.Module) -> bool:
     """A `Sequential` cannot pass on the pair that a recurrent layer returns, so it only holds its layers."""
+    if type(module).__call__ is not nn.Module.__call__:
+        return False
     forward = getattr(module.forward, "__func__", None)
     if forward is nn.Sequential.forward:
         parts = list(module.children())

@@ -13,7 +13,8 @@ from chaomata.networks.folding import Layers, converted
 from chaomata.networks.foreign.arrays import first_tensor, inference
 from chaomata.networks.foreign.whole_words import WholeWords
 from chaomata.networks.model import Model
-from chaomata.networks.pytorch.calling import Call, Request, possible_calls
+from chaomata.networks.pytorch.call import Call
+from chaomata.networks.pytorch.calling import Request, possible_calls
 from chaomata.networks.pytorch.carrying import carried
 from chaomata.networks.pytorch.container import Chain, is_container
 from chaomata.networks.pytorch.tracing import Untraceable, traced_layers
@@ -38,7 +39,10 @@ def _copied(module: nn.Module) -> nn.Module:
 
 def _same_weights(one: nn.Module, other: nn.Module) -> bool:
     pairs = zip(*((*module.parameters(), *module.buffers()) for module in (one, other)), strict=False)
-    return all(first.shape == second.shape and torch.equal(first, second) for first, second in pairs)
+    return all(
+        first.shape == second.shape and torch.equal(first.to(second.device), second)
+        for first, second in pairs
+    )
 
 
 def _foreign_arithmetic(module: nn.Module) -> str:
@@ -87,27 +91,40 @@ def imported(module: nn.Module, request: Request, max_length: int | None) -> Mod
     if assumed := is_container(module):
         module = Chain(module)
         notes.append(f"The module has no forward to run, so this structure is assumed: {module}.")
+    if any(map(nn.parameter.is_lazy, module.parameters())):
+        raise SettingError("The module has lazy layers with no weights yet. Load or train it first.")
     if broken := [name for name, weights in module.named_parameters() if weights.isnan().any()]:
         raise ModelError(f"The weights are not finite (training diverged): {broken[0]} holds NaN.")
     twin = _copied(module)
+
+    def is_stale() -> bool:
+        return not _same_weights(module, twin)
+
     with inference(module, twin):
         call, layers, obstacle = _chosen(possible_calls(twin, request))
         if call.threshold is not None:
             notes.append(
-                f"The model's one score gives {call.outputs[1]!r} when it is over {call.threshold:g}."
+                f"The model's one score gives {call.outputs[1]!r} past threshold={call.threshold:g}."
             )
+        if "state" in call.arguments.values():
+            notes.append("Every word starts from what the module's init_hidden returns.")
         own, network = _whole(call, max_length), None
         if layers is not None and not (obstacle := _foreign_arithmetic(twin)):
             network, obstacle = converted(layers, call.vocabulary, own, not assumed)
         if max_length is not None and not obstacle:
             obstacle = "it has a max_length"
         if network is not None and not obstacle:
-            return network._known_as(own=own, notes=tuple(notes))
+            return network._known_as(own=own, notes=tuple(notes), is_stale=is_stale)
         # A proof is about these weights, so they must stay. And some modules change their own as they run.
         if network is None and _same_weights(module, twin):
             call = replace(call, module=module)
             own = _whole(call, max_length)
-        origin = {"network": None if max_length else network, "obstacle": obstacle, "notes": tuple(notes)}
+        origin: dict[str, Any] = {
+            "network": None if max_length else network,
+            "obstacle": obstacle,
+            "notes": tuple(notes),
+        }
+        origin["is_stale"] = None if network is None else is_stale
         if max_length is None and (engine := carried(call)):
             own._engine.may_attend = False
             model = object.__new__(Model)._adopt(engine, call.vocabulary, call.outputs, call.module)

@@ -19,8 +19,9 @@ from torch.overrides import TorchFunctionMode
 from chaomata.networks.folding import Layers, affine
 from chaomata.networks.foreign import probes
 from chaomata.networks.foreign.arrays import error_text, to_numpy
-from chaomata.networks.pytorch.calling import RECURRENT, Call
-from chaomata.networks.pytorch.loops import counts_steps, users_frames
+from chaomata.networks.pytorch.call import Call
+from chaomata.networks.pytorch.calling import RECURRENT
+from chaomata.networks.pytorch.loops import counts_steps, watched
 
 SHAPES = ((2, 5), (3, 7))  # words and steps. No fixed index or size suits both.
 _MOVES = """__getitem__ cat concat flatten moveaxis movedim mT permute reshape select split squeeze stack
@@ -125,7 +126,6 @@ class _Trace(TorchFunctionMode):
 
     def note_number(self, frame: FrameType) -> None:
         self.numbers.add((frame.f_code, frame.f_lasti))
-        self.frames.update(users_frames(frame))
 
     def mark(self, tensor: Any, stages: tuple[Stage, ...], rows: Any, memory: bool = False) -> None:
         """Follow a tensor [..., unit], whose `rows` [...] hold word × steps + step."""
@@ -143,7 +143,6 @@ class _Trace(TorchFunctionMode):
     def __torch_function__(self, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
         name, caller = getattr(function, "__name__", "a function"), sys._getframe(1)
         name = function.__self__.__name__ if name == "__get__" else name
-        self.frames.update(users_frames(caller))
         leaves = _leaves([arguments, keywords or {}])
         flows = [self.flows[id(leaf)] for leaf in leaves if id(leaf) in self.flows]
         if any(isinstance(leaf, Length) for leaf in leaves):
@@ -340,19 +339,20 @@ def _layers(stages: tuple[Stage, ...]) -> Layers:
 
 def _traced(call: Call, count: int, steps: int) -> tuple[Stage, ...]:
     trace, vocabulary = _Trace(count, steps), call.vocabulary
-    given = call.given(vocabulary.indices[probes.probe_words(len(vocabulary.symbols), count, steps)])
+    given = call.given(vocabulary.indices[probes.probe_words(vocabulary.plain, count, steps)])
     rows = call.arranged(torch.arange(count * steps).reshape(count, steps))
     if call.width is None:
         trace.flows[id(given)] = Flow(given, (), rows, 1)
     else:
         trace.mark(given, (Stage("one_hot"),), rows)
     try:
-        with trace:
-            result = call.module(given)
+        further = call.further(count, steps)
+        with trace, watched(trace.frames, trace.fail):
+            scores = call.picked(call.module(given, **further))
     except Exception as error:
         trace.fail(f"forward cannot be traced ({error_text(error)})")
     trace.require(not trace.failure, "")
-    flow = trace.flows.get(id(call.picked(result)))
+    flow = trace.flows.get(id(scores))
     if flow is None or "readout" not in [stage.kind for stage in flow.stages]:
         trace.fail("its scores are not seen to come from a recurrent layer and a Linear")
     places = call.ordered(flow.places.numpy(), count)
@@ -367,7 +367,9 @@ def _traced(call: Call, count: int, steps: int) -> tuple[Stage, ...]:
 
 def traced_layers(call: Call) -> Layers:
     """The layers that `forward` is, or an `Untraceable` that says why it may be something else."""
-    if call.lengths:
+    if call.numbers:
+        raise Untraceable("it takes the indices as numbers")
+    if set(call.arguments.values()) - {"state"}:
         raise Untraceable("forward is told the words' lengths")
     one, other = (_traced(call, 1 if call.alone else count, steps) for count, steps in SHAPES)
     tensors = ([x for stage in stages for x in stage.tensors if x is not None] for stages in (one, other))
