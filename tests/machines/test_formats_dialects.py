@@ -50,7 +50,7 @@ GOOD = [
         ACCEPTS_A,
     ),
     (("dot", "digraph { start -> x; x -> y -> x [label=a] }"), {"a": "y", "a a": "x"}),
-    (dot("p -> q -> p [label=a]"), {"a": "reject"}),
+    (dot("p -> p [label=a]"), {"a": "reject"}),
     (dot(r'p -> q [label="a / x\nb / z"]; q -> p [label="a/y"]'), EMITS | {"b": "z"}),
     (dot("p -> q [label=<a | b<br />x>]; q -> p [label=<a<br />y / z>]"), {"b": "x", "a a": "y / z"}),
     (dot(f"p -> p [label=<<table>{ROW('a', 'x')}{ROW('b', '&lt;')}</table>>]"), {"a": "x", "b": "<"}),

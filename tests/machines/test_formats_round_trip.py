@@ -1,16 +1,19 @@
 """What we write comes back the same, other tools read it, and no damage to it causes a crash."""
 
 import json
+import re
 import subprocess
 from contextlib import suppress
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from aalpy.utils import load_automaton_from_file
 from damage import damaged
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from chaomata import load_machine
 from chaomata.errors import ChaomataError, FileError
 from chaomata.machines.formats import dot, read_machine, write_machine
 from chaomata.machines.machine import Machine
@@ -29,7 +32,7 @@ PIECES = [
     "<eps>",
     r"\N",
 ]
-PIECES += ["__start0", "doublecircle"]
+PIECES += ["__start0", "doublecircle", "1", "a-z", "~a", "true", "else", "<phi>"]
 labels = st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join)
 
 
@@ -86,7 +89,7 @@ def test_openfst_keeps_the_behaviour(folder, kind, data):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_echoes_and_empty_outputs_come_back(tmp_path, suffix):
-    for index, outputs in enumerate([("a", "b"), ("", "b")]):
+    for index, outputs in enumerate([("a", "b"), ("", "b"), ("1", "2")]):
         machine = Machine("mealy", ("q",), ("a", "b"), outputs, [[0, 0]], [[0, 1]])
         write_machine(machine, tmp_path / f"{index}{suffix}")
         assert emitted(read_machine(tmp_path / f"{index}{suffix}")) == [list(outputs)]
@@ -125,6 +128,90 @@ def test_graphviz_draws_our_dot(kind):
     if kind != "mealy":
         shown = {step["text"] for edge in edges for step in edge.get("_ldraw_", []) if "text" in step}
         assert shown == set(machine.symbols)
+
+
+def run(*arguments, given=None):
+    return subprocess.run(arguments, input=given, capture_output=True, check=True).stdout
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("kind", KINDS)
+@given(data=st.data())
+def test_our_dot_survives_graphviz(folder, kind, data):
+    machine = data.draw(machines(kind, undefined=0.3))
+    write_machine(machine, folder / "m.dot", overwrite=True)
+    (folder / "back.dot").write_bytes(run("dot", "-Tcanon", folder / "m.dot"))
+    assert read_machine(folder / "back.dot").fingerprint == machine.fingerprint
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("output", ["canon", "dot", "xdot"])
+def test_lists_and_slashes_stay_names_in_graphviz(tmp_path, output):
+    states = tuple(f"{index}/2" for index in range(12))
+    machine = random_machine("dfa", states, ("a,b", "a | b", "x/y"), (), undefined=0.2)
+    (tmp_path / "m.dot").write_bytes(run("dot", f"-T{output}", given=dot.write(machine).encode()))
+    assert read_machine(tmp_path / "m.dot").fingerprint == machine.fingerprint
+
+
+@pytest.mark.peers
+def test_a_long_alphabet_fits_graphviz_strings(tmp_path):
+    machine = random_machine("dfa", ("p", "q"), tuple(f"symbol {index}" for index in range(2000)), ())
+    twice = run("dot", "-Tcanon", given=run("dot", "-Tcanon", given=dot.write(machine).encode()))
+    (tmp_path / "m.dot").write_bytes(twice)
+    assert read_machine(tmp_path / "m.dot").fingerprint == machine.fingerprint
+
+
+def compiled(path):
+    tables = [f"--{side}symbols={path}.syms" for side in "io"]
+    return run("fstcompile", *tables, "--keep_isymbols", "--keep_osymbols", path)
+
+
+@pytest.mark.peers
+@pytest.mark.parametrize("kind", KINDS)
+@given(data=st.data())
+def test_our_att_survives_openfst(folder, kind, data):
+    machine = data.draw(machines(kind, undefined=0.3))
+    assume(kind != "dfa" or machine.emissions.any())  # fstprint leaves no sign that such a file is whole.
+    write_machine(machine, folder / "m.att", overwrite=True)
+    (folder / "back.att").write_bytes(run("fstprint", given=compiled(folder / "m.att")))
+    assert read_machine(folder / "back.att").equivalent(machine)
+
+
+@pytest.mark.peers
+def test_openfst_takes_no_symbol_for_epsilon(tmp_path):
+    machine = load_machine("tomita:4")
+    machine.save(tmp_path / "m.att")
+    automaton = compiled(tmp_path / "m.att")
+    assert re.search(rb"# of input epsilons +0\n", run("fstinfo", given=automaton))
+    smallest = run("fstminimize", given=run("fstrmepsilon", given=automaton))
+    for name, tool in {
+        "a.att": ["fstprint"],
+        "b.att": ["fstprint", "--acceptor"],
+        "c.dot": ["fstdraw"],
+    }.items():
+        (tmp_path / name).write_bytes(run(*tool, given=smallest))
+        assert read_machine(tmp_path / name).equivalent(machine)
+
+
+def test_the_symbol_table_replaces_no_file(tmp_path):
+    (tmp_path / "m.att.syms").write_text("precious")
+    with pytest.raises(FileError, match=r"m\.att\.syms already exists"):
+        load_machine("tomita:4").save(tmp_path / "m.att")
+    assert not (tmp_path / "m.att").exists()
+    load_machine("tomita:4").save(tmp_path / "m.att", overwrite=True)
+    assert (tmp_path / "m.att.syms").read_text().split() == ["<eps>", "0", "0", "1", "1", "2"]
+
+
+def test_jflap_gets_a_bracket_as_a_range_of_one(tmp_path):
+    machine = load_machine("dyck:2,1")
+    machine.save(tmp_path / "m.jff")
+    # JFLAP's simulator takes the characters one and three after a "[" for the ends of a range.
+    written = [label.text for label in ElementTree.parse(tmp_path / "m.jff").iter("read")]
+    ends = {(label[label.index("[") + 1], label[label.index("[") + 3]) for label in written if "[" in label}
+    assert ends == {("[", "[")}
+    assert read_machine(tmp_path / "m.jff").fingerprint == machine.fingerprint
+    with pytest.raises(FileError, match=r"take the symbol 'a\[0\]' for a range"):
+        random_machine("dfa", ("p",), ("a[0]",), ()).save(tmp_path / "other.jff")
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

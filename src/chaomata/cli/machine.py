@@ -46,7 +46,8 @@ def show(
     Parameters
     ----------
     machine
-        A catalog name, or a .dot, .jff, .att or .csv file.
+        A catalog name, or a .dot, .jff, .att or .csv file. With literal: before its path, labels that look
+        like guards, ranges and the like are plain names.
     start
         The name of the start state.
     diagram
@@ -103,6 +104,8 @@ def convert(
     if minimize:
         loaded = loaded.minimize(complete=False)
     loaded.save(destination, overwrite=overwrite)
+    if destination.suffix.lower() == ".att":
+        note(f"Wrote {destination}.syms, which fstcompile needs as --isymbols and --osymbols")
     if json:
         say_json({"path": str(destination), "kind": loaded.kind, "states": loaded.n_states})
     else:

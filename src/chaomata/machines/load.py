@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from chaomata import literal
 from chaomata.errors import SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines.catalog import CATALOG, from_catalog
@@ -18,14 +19,17 @@ def is_catalog_name(text: object) -> bool:
 
 
 def load_machine(source: PathLike | Machine, start: str | None = None) -> Machine:
-    """The machine with this catalog name or in this file; `start` names another start state."""
+    """The machine with this catalog name or in this file; `start` names another start state.
+
+    With `literal:` before a path, labels that look like guards, ranges and the like are plain names.
+    """
     if isinstance(source, str) and is_catalog_name(source):
         source = from_catalog(source)
     if isinstance(source, Machine):
         return source if start is None else source.starting_at(start)
     if not isinstance(source, str | os.PathLike):
         raise SettingError(f"A machine is a catalog name, a path or a Machine, not {type(source).__name__}.")
-    if isinstance(source, str) and not Path(source).suffix and not os.path.lexists(source):
+    if isinstance(source, str) and not Path(source).suffix and not os.path.lexists(literal.split(source)[0]):
         raise SettingError(
             f"{source!r} is neither a machine of the catalog nor a file."
             f"{suggestion(source.partition(':')[0], CATALOG)} `chaomata machine list` shows the catalog."

@@ -4,6 +4,7 @@ The first line begins with the start state.
 """
 
 import re
+from collections import defaultdict
 
 from chaomata.label_text import escape, unescape
 from chaomata.machines.formats.draft import Draft
@@ -13,19 +14,38 @@ from chaomata.machines.machine import Machine
 _EPSILONS = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@", "ε")
 _NO_WEIGHT = re.compile(r"-?0(\.0*)?")
 _FRACTION = re.compile(r"-?\d+\.\d+")
+_WEIGHT = re.compile(r"-?(?!0$)\d+(?:\.\d+)?(?:e[-+]\d+)?")  # fstprint leaves out a weight of 0.
+_EMPTY_FIELD = re.compile(r"\d+\t\d+\t(?: *(?:\t|$)|(?P<input>\S+)\t\t-?\d+\.\d+$)")
+_SPECIAL = re.compile(r"@_(?:IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
 
 Line = tuple[int, list[str]]
 
 
 def read(text: str, draft: Draft) -> None:
-    lines = [(number, fields) for number, line in enumerate(text.splitlines(), 1) if (fields := line.split())]
-    for number, fields in lines:
-        _check(fields, number, draft)
+    lines = [
+        (number, _fields(line, number, draft))
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip()
+    ]
     moves = [line for line in lines if len(line[1]) > 2]
     endings = {fields[0]: fields[1:] != ["Infinity"] for _, fields in lines if len(fields) <= 2}
     for number, fields in moves:
         if (len(fields) == 3) != (len(moves[0][1]) == 3):
-            draft.refuse("some arcs have an output and some have none. Is the file cut short?", number)
+            cut = number == lines[-1][0] and len(fields) == 3 and not text.endswith(("\n", "\r"))
+            advice = "Is the file cut short?" if cut else "The second may be an output or a weight."
+            draft.refuse(f"arcs mix one and two labels. {advice}", number)
+    if _may_be_weights([fields[2:] for _, fields in moves]):
+        draft.doubt("the fourth column may be an acceptor's weights or a transducer's outputs.", moves[0][0])
+    pyfoma = all(fields[-1] == "0.0" for _, fields in lines)
+    for number, (_, _, symbol, *_) in moves:
+        if symbol not in draft.names and (_SPECIAL.fullmatch(symbol) or (pyfoma and symbol == ".")):
+            draft.doubt(f"the label {symbol!r} is a wildcard or a flag, and not one symbol.", number)
+        draft.names.add(symbol)
+    draft.names = set(map(unescape, draft.names))
+    if _is_as_printed(lines):
+        draft.literal = True
+    elif draft.start is None and lines[0][1][0] != "0" and any(fields[0] == "0" for _, fields in lines):
+        _doubt_start(lines[0], moves, pyfoma, draft)
 
     outputs: dict[str, str] = {}
     if _is_moore(lines):
@@ -57,10 +77,9 @@ def write(machine: Machine) -> str:
     """A DFA as an identity transducer; a Moore machine with a first arc that emits the start's output."""
     lines: dict[int, list[str]] = {machine.start: []} | {state: [] for state in range(len(machine.states))}
     steps = list(arcs(machine))
-    # A Mealy machine that echoes its input would read as an acceptor, unless the copy is spelled otherwise.
-    echoes = machine.kind == "mealy" and all(symbol == output for _, symbol, _, output in steps)
+    disguise = _needs_disguise(machine)
     for source, symbol, target, output in steps:
-        written = _field(symbol if machine.kind == "dfa" else output, disguise=echoes)
+        written = _field(symbol if machine.kind == "dfa" else output, disguise)
         lines[source].append(f"{source}\t{target}\t{_field(symbol)}\t{written}")
     outputs = [] if machine.kind == "mealy" else state_outputs(machine)
     for state, own in lines.items():
@@ -74,7 +93,72 @@ def write(machine: Machine) -> str:
     return text
 
 
-def _check(fields: list[str], number: int, draft: Draft) -> None:
+def companions(machine: Machine) -> dict[str, str]:
+    """The symbol table for both sides. Without it, `fstcompile` takes only numbers, and 0 for ε."""
+    disguise = _needs_disguise(machine)
+    outputs = [] if machine.kind == "dfa" else [_field(output, disguise) for output in machine.outputs]
+    names = dict.fromkeys([_EPSILONS[0], *map(_field, machine.symbols), *outputs])
+    return {".syms": "".join(f"{name}\t{number}\n" for number, name in enumerate(names))}
+
+
+def _needs_disguise(machine: Machine) -> bool:
+    """Whether a Mealy machine would read as an acceptor, weighted or not, if it were spelled plainly."""
+    if machine.kind != "mealy":
+        return False
+    pairs = {(symbol, output) for _, symbol, _, output in arcs(machine)}
+    spelled = [[_field(symbol), _field(output)] for symbol, output in pairs]
+    return all(symbol == output for symbol, output in pairs) or _may_be_weights(spelled)
+
+
+def _may_be_weights(labels: list[list[str]]) -> bool:
+    """Whether arcs pair names with numbers, as `fstprint --acceptor` gives weights."""
+    if not all(len(pair) == 2 and _WEIGHT.fullmatch(pair[1]) for pair in labels):
+        return False
+    inputs = {symbol for symbol, _ in labels}
+    return not all(map(_WEIGHT.fullmatch, inputs - {"0"})) and inputs.isdisjoint(_EPSILONS)
+
+
+def _is_as_printed(lines: list[Line]) -> bool:
+    """Whether the lines are as we and `fstprint` write them: by state, the start first, with no weights."""
+    start = lines[0][1][0]
+    moore_start = lines[0][1][1] if _is_moore(lines) else start
+    order = [
+        (fields[0] != start, fields[0] != moore_start, len(fields[0]), fields[0], len(fields) < 3)
+        for _, fields in lines
+    ]
+    return order == sorted(order) and all(
+        len(rest) in (0, 3) or rest == ["Infinity"] for _, (_, *rest) in lines
+    )
+
+
+def _doubt_start(first: Line, moves: list[Line], pyfoma: bool, draft: Draft) -> None:
+    """OpenFst starts on the first line. Other tools start in state 0, and list states in any order."""
+    number, (start, *_) = first
+    targets = defaultdict(list)
+    for _, (source, target, *_) in moves:
+        targets[source].append(target)
+    reached, pending = {start}, [start]
+    while pending:
+        pending += (new := set(targets[pending.pop()]) - reached)
+        reached |= new
+    if pyfoma or "0" not in reached:
+        why = "but pyfoma starts in state 0" if "0" in reached else "from which state 0 cannot be reached"
+        advice = "Name the start state, as in --start 0 or start='0'."
+        draft.refuse(f"the first line starts at {start}, {why}. {advice}", number)
+
+
+def _fields(line: str, number: int, draft: Draft) -> list[str]:
+    fields = line.split()
+    if fields == ["--"]:
+        draft.refuse("the file holds several machines, divided by --. Give each a file.", number)
+    # Some tools leave the field between two tabs empty for ε.
+    if empty := _EMPTY_FIELD.match(line):
+        if not empty["input"]:
+            draft.doubt("non-deterministic: the arc has an empty input label (epsilon).", number)
+        elif not draft.literal:
+            fields.insert(3, _EPSILONS[0])
+    if len(fields) == 4 and fields[2] != fields[3] and re.fullmatch(r"-?0\.0+", fields[3]):
+        del fields[3]
     is_arc = len(fields) > 2
     if len(fields) > 5 or not all(map(str.isdecimal, fields[: 1 + is_arc])):
         draft.refuse(
@@ -85,6 +169,7 @@ def _check(fields: list[str], number: int, draft: Draft) -> None:
         draft.refuse(f"weighted or probabilistic acceptor: the arc has the weight {fields[3]}.", number)
     if weight and not _NO_WEIGHT.fullmatch(weight[0]) and (is_arc or weight != ["Infinity"]):
         draft.refuse(f"weighted or probabilistic machine: the line has the weight {weight[0]}.", number)
+    return fields
 
 
 def _is_moore(lines: list[Line]) -> bool:
@@ -114,4 +199,5 @@ def _field(label: str, disguise: bool = False) -> str:
         return _EPSILONS[0]
     if disguise:
         return "".join(f"&#x{ord(character):x};" for character in label)
-    return escape(label, r" |\A" if label in _EPSILONS or _FRACTION.fullmatch(label) else " ")
+    reserved = label in _EPSILONS or _FRACTION.fullmatch(label) or _SPECIAL.fullmatch(label)
+    return escape(label, r" |\A" if reserved else " ")

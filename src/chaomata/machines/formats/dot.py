@@ -4,52 +4,82 @@ import re
 
 from chaomata.label_text import escape
 from chaomata.machines.formats import dot_labels as labels
-from chaomata.machines.formats.dot_graph import Attributes, Edge, Graph, Node, parse
+from chaomata.machines.formats import dot_marks as marks
+from chaomata.machines.formats import guards
+from chaomata.machines.formats.dot_graph import Edge, Graph, parse
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
+from chaomata.machines.formats.notation import OTHER_MODELS, Labels
 from chaomata.machines.formats.writing import arcs, declaration, read_declaration, state_outputs
 from chaomata.machines.machine import Kind, Machine
 
-_MARKER_SHAPES = ("none", "point", "plain", "plaintext")
-_MARKER_NAMES = ("", "start", "init", "initial")
 # AALpy searches whole lines for its keywords, and strips braces from around a label.
 _RESERVED = r'["\\]|\A\{|__start0'
 _RESERVED_IN_NODES = rf"{_RESERVED}|->|doublecircle"
 
+Captions = dict[str, tuple[str, str | None]]
+Move = tuple[Edge, str, str | None]
+"""An edge, the inputs on one line of its label, and their output."""
+
 
 def read(text: str, draft: Draft) -> None:
     graph = parse(text, draft.refuse)
-    declared = read_declaration(text, draft)
+    declared = read_declaration(text, draft, graph.attributes.get("chaomata"))
+    if (
+        "chaomata" in graph.attributes
+    ):  # Graphviz reorders s0, s1 and so on, and a proof is bound to the order.
+        graph.nodes = dict(sorted(graph.nodes.items(), key=lambda item: (len(item[0]), item[0])))
     from_tool = any(key.startswith("__start") for key in graph.nodes)
-    _take_start_markers(graph, draft)
-    labelled = [(edge, line) for edge in graph.edges for line in _label_lines(edge, draft)]
     if not declared:
-        labels.refuse_other_models(labelled, draft)
-    captions = {key: labels.name_and_output(_label(key, node)) for key, node in graph.nodes.items()}
-    draft.kind = declared or _kind(graph, labelled, captions, draft, from_tool)
-    _refuse_slips(graph, draft)
+        _refuse_other_tools(graph, draft)
+    marks.follow_arrowheads(graph, draft)
+    marks.take_start_markers(graph, draft)
+    labelled = [(edge, line) for edge in graph.edges for line in _label_lines(edge, draft)]
+    if graph.name == "FST" and not draft.literal:  # fstdraw shows an acceptor's "a" as "a:a".
+        labelled = [(edge, re.sub(r"^(.{1,99}):\1$", r"\1", line)) for edge, line in labelled]
+    accepting = {key for key, node in graph.nodes.items() if marks.accepts(node.attributes)}
+    if not declared:
+        uses = [(edge.source, line, edge.line) for edge, line in labelled]
+        draft.check_notation(OTHER_MODELS, Labels(uses, accepts=bool(accepting)))
+    captions = {key: labels.name_and_output(marks.caption(key, node)) for key, node in graph.nodes.items()}
+    draft.kind = (
+        declared
+        or _marked_kind(labelled, captions, bool(accepting))
+        or _unmarked_kind(graph, captions, draft, from_tool)
+    )
+    marks.take_bold_start(graph, draft)
+    marks.refuse_slips(graph, draft)
 
-    names = [name for name, output in captions.values() if output is None]
-    captions_are_outputs = draft.kind == "moore" and len(names) == len(captions)
+    captions_are_outputs = draft.kind == "moore" and all(output is None for _, output in captions.values())
     for key, node in graph.nodes.items():
         name, output = captions[key]
         if draft.kind != "moore":
-            name = labels.plain(" ".join(labels.lines(_label(key, node))))
-            output = "accept" if _accepts(node.attributes) else None
+            name = labels.plain(" ".join(labels.lines(marks.caption(key, node))))
+            output = "accept" if key in accepting else None
         draft.add_state(key, node.line, name if captions_are_outputs else output, name)
 
-    mealy, known = draft.kind == "mealy", set(draft.symbols)
-    for edge, line in labelled:
-        inputs, output = labels.input_and_output(line) if mealy and "/" in line else (line, None)
-        whole = labels.plain(inputs) in known
-        for part in [inputs] if whole else labels.alternatives(inputs, commas=not (mealy and from_tool)):
-            if (symbol := labels.plain(part)) in EMPTY_MOVES and symbol not in known:
-                draft.refuse_empty_move(edge.source, edge.line)
-            draft.add_transition(edge.source, symbol, edge.target, edge.line, output)
+    mealy = draft.kind == "mealy"
+    moves: list[Move] = [
+        (edge, *labels.input_and_output(line)) if mealy and "/" in line else (edge, line, None)
+        for edge, line in labelled
+    ]
+    plain = {inputs: labels.plain(inputs) for inputs in dict.fromkeys(inputs for _, inputs, _ in moves)}
+    if declared and draft.names.issuperset(plain.values()):
+        draft.literal = True
+    # A learner gives each state every symbol, and knows no notation.
+    pairs = {(edge.source, inputs) for edge, inputs, _ in moves} if from_tool and not draft.literal else ()
+    learned = len(plain) > 1 and len(pairs) == len(plain) * len(graph.nodes)
+    if not (draft.literal or declared or learned) and guards.recognises(plain.values()):
+        _add_guarded(moves, plain, draft)
+    else:
+        _add_listed(moves, plain, draft, commas=not (mealy and from_tool))
+    if learned:
+        draft.names.update(plain.values())
 
 
 def write(machine: Machine) -> str:
     """AALpy's dialect. Labels stay as they are wherever AALpy and Graphviz allow it."""
-    lines = ["digraph machine {", f"// {declaration(machine)}", "rankdir=LR;"]
+    declared = declaration(machine).replace('"', r"\"")  # Graphviz keeps an attribute, but drops a comment.
+    lines = ["digraph machine {", f'chaomata="{declared}";', "rankdir=LR;"]
     outputs = [""] * len(machine.states) if machine.kind == "mealy" else state_outputs(machine)
     for index, (state, output) in enumerate(zip(machine.states, outputs, strict=True)):
         label = _escape(state, rf"{_RESERVED_IN_NODES}|\|")
@@ -75,89 +105,92 @@ def _escape(label: str, reserved: str) -> str:
     return escape(label, reserved).replace("&#92;", "\\\\")
 
 
-def _label(key: str, node: Node) -> str:
-    label = node.attributes.get("label", r"\N")
-    return key if label == r"\N" else label
-
-
 def _label_lines(edge: Edge, draft: Draft) -> list[str]:
-    found = labels.transition_lines(edge.attributes.get("label") or edge.attributes.get("xlabel", ""))
-    if not found and "invis" not in edge.attributes.get(
-        "style", ""
-    ):  # Invisible edges only steer the layout.
+    found = labels.transition_lines(marks.edge_label(edge))
+    if not found and not marks.has_style(edge.attributes, "invis"):  # Those only steer the layout.
+        for end in {"headlabel", "taillabel"} & edge.attributes.keys():
+            draft.refuse(f"the edge has a {end}, but its symbol must be its label.", edge.line)
         draft.refuse_empty_move(edge.source, edge.line)
     return found
 
 
-def _accepts(attributes: Attributes) -> bool:
-    return attributes.get("shape", "").lower().startswith("double") or attributes.get("peripheries") == "2"
+def _refuse_other_tools(graph: Graph, draft: Draft) -> None:
+    """Refuse diagrams whose marks or labels mean something else, as only their tool's signature shows."""
+    if re.search(r"\[(?:gen\. |co-)?Büchi|\b(?:Inf|Fin)\(", labels.plain(graph.attributes.get("label", ""))):
+        draft.doubt("this is an automaton on infinite words (Büchi or the like), and not a DFA.")
+    for key, node in graph.nodes.items() if "I" in graph.nodes else ():
+        rooted = any(own == {"label": "root", "shape": "box"} for _, own in node.statements)
+        if rooted or re.search(r"#\d+\s+fin:", marks.caption(key, node)):
+            cause = "FlexFringe output: I is the start marker, and the states' labels hold counts of words"
+            draft.refuse(f"{cause} in place of outputs. Train on its data instead.", node.line)
+    texts = [(marks.edge_label(edge), edge.line) for edge in graph.edges if graph.name in ("MONA_DFA", "FST")]
+    if graph.name == "FST":
+        texts += [(marks.caption(key, node), node.line) for key, node in graph.nodes.items()]
+    for text, line in texts:
+        if graph.name == "MONA_DFA" and re.fullmatch(r"X|[01X ,]+(?:\\n[01X ,]+)+", text):
+            draft.doubt("MONA output: the labels are columns of bits, with X for either value.", line)
+        if graph.name == "FST" and re.search(r"./-?[\d.]+$", text):
+            draft.doubt(f"weighted automaton: {text!r} has a weight.", line)
+        if graph.name == "FST" and "." in text.split(", ") and "Sigma" in graph.attributes.get("label", ""):
+            draft.doubt("pyfoma's label '.' is a wildcard, and not one symbol.", line)
+        if graph.name == "FST" and re.search(r".:.", text) and not re.fullmatch(r"(.{1,99}):\1", text):
+            draft.doubt(f"the label {text!r} is a transducer's input:output. Load its .att file.", line)
 
 
-def _take_start_markers(graph: Graph, draft: Draft) -> None:
-    """Remove the nodes that are only the tail of a start arrow, and mark the states that they point to."""
-    entered = {edge.target for edge in graph.edges}
-    reading = {edge.source for edge in graph.edges if edge.attributes.get("label", "").strip()}
-    pointing = {edge.source for edge in graph.edges} - reading - entered
-    markers = set()
-    for key, node in graph.nodes.items():
-        bodiless = node.attributes.get("shape") in _MARKER_SHAPES or "invis" in node.attributes.get(
-            "style", ""
-        )
-        named = _label(key, node).strip().lower() in _MARKER_NAMES
-        tool_made = key.startswith("__start")
-        if (
-            tool_made
-            or (key in pointing and named)
-            or (bodiless and key not in entered and key not in reading)
-        ):
-            markers.add(key)
-        elif node.attributes.get("initial", "").lower() == "true":
-            draft.mark_start(key, node.line)
-    for edge in graph.edges:
-        if edge.source in markers:
-            draft.mark_start(edge.target, edge.line)
-    graph.nodes = {key: node for key, node in graph.nodes.items() if key not in markers}
-    graph.edges = [edge for edge in graph.edges if edge.source not in markers]
-
-
-def _kind(
-    graph: Graph,
-    labelled: list[tuple[Edge, str]],
-    captions: dict[str, tuple[str, str | None]],
-    draft: Draft,
-    from_tool: bool,
-) -> Kind:
+def _marked_kind(labelled: list[tuple[Edge, str]], captions: Captions, accepts: bool) -> Kind | None:
     slashed = ["/" in line for _, line in labelled]
     with_output = [output is not None for _, output in captions.values()]
     if slashed and all(slashed):
         return "mealy"
     if with_output and all(with_output):
         return "moore"
-    if any(_accepts(node.attributes) for node in graph.nodes.values()):
-        return "dfa"
     # The draft will point at the transition or state whose output is missing.
-    if any(slashed):
-        return "mealy"
-    if any(with_output):
-        return "moore"
+    return "dfa" if accepts else "mealy" if any(slashed) else "moore" if any(with_output) else None
+
+
+def _unmarked_kind(graph: Graph, captions: Captions, draft: Draft, from_tool: bool) -> Kind:
+    """With no accepting states or outputs marked, a state's caption is its output."""
     if not draft.starts:
         draft.refuse("this is a plain graph with no start state, accepting states or outputs.")
-    # Tools write a DFA that accepts nothing like this. Elsewhere a state's caption is its output.
-    return "dfa" if from_tool and len(set(captions.values())) == len(captions) else "moore"
+    names = [name for name, _ in captions.values()]
+    numbered = all(name == key or re.fullmatch(r"[qs]?\d+", name) for key, (name, _) in captions.items())
+    if (from_tool or graph.name == "MONA_DFA") and numbered and len(set(names)) == len(names):
+        return "dfa"  # Tools write one that accepts nothing like this.
+    bold = [key for key, node in graph.nodes.items() if marks.has_style(node.attributes, "bold")]
+    if len(bold) < len(names) and set(bold) - set(draft.starts):
+        draft.doubt("some states are bold. If they accept, give them shape=doublecircle.")
+    parts = [re.fullmatch(r"(\w+)\W+(.+)", name) for name in names]
+    firsts, rests = ({part[side] for part in parts if part} for side in (1, 2))
+    if len(rests) < len(firsts) == len(names):
+        draft.doubt(f"the caption {names[0]!r} may be a name and an output. If so, write name|output.")
+    return "moore"
 
 
-def _refuse_slips(graph: Graph, draft: Draft) -> None:
-    """Refuse duplicate and dangling states, which Graphviz would merge or invent without a word."""
-    for key, node in graph.nodes.items():
-        captions = {own["label"] for _, own in node.statements if "label" in own}
-        verdicts = {_accepts(own) for _, own in node.statements if "shape" in own}
-        if len(captions) > 1 or len(verdicts) > 1:
-            (first, _), *_, (last, _) = node.statements
-            draft.refuse(f"duplicate state {key!r}, declared differently on line {first}.", last)
-    sources = {edge.source for edge in graph.edges}
-    if all(graph.nodes[key].statements for key in sources):
-        for key, node in graph.nodes.items():
-            if not node.statements:
-                draft.refuse(
-                    f"dangling transition: the state {key!r} is not declared, as others are.", node.line
-                )
+def _add_listed(moves: list[Move], plain: dict[str, str], draft: Draft, commas: bool) -> None:
+    known, symbols = set(draft.symbols), {}
+    for inputs, whole in plain.items():
+        parts = [inputs] if whole in known else labels.alternatives(inputs, commas=commas)
+        symbols[inputs] = list(map(labels.plain, parts))
+        # A character reference keeps punctuation from meaning anything.
+        draft.names.update(
+            labels.plain(part) for part in parts if "&#" in part or ("," in part and not commas)
+        )
+    for edge, inputs, output in moves:
+        for symbol in symbols[inputs]:
+            if symbol in EMPTY_MOVES and symbol not in known:
+                draft.refuse_empty_move(edge.source, edge.line)
+            draft.add_transition(edge.source, symbol, edge.target, edge.line, output)
+
+
+def _add_guarded(moves: list[Move], plain: dict[str, str], draft: Draft) -> None:
+    draft.symbols, satisfying = guards.expand(set(plain.values()), len(draft.states))
+    draft.names.update(draft.symbols)
+    taken: dict[tuple[str, str], Move] = {}
+    for move in moves:
+        edge, inputs, output = move
+        for symbol in satisfying[plain[inputs]]:
+            if (first := taken.setdefault((edge.source, symbol), move)) is move:
+                draft.add_transition(edge.source, symbol, edge.target, edge.line, output)
+            elif (first[0].target, first[2]) != (edge.target, output):
+                cause = f"the Boolean guards {first[1]!r} and {inputs!r} of state {edge.source} both hold"
+                draft.doubt(f"non-deterministic: {cause} for {symbol}.", edge.line)

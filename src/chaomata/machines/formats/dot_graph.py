@@ -31,13 +31,15 @@ class Edge(NamedTuple):
 
 @dataclass
 class Graph:
+    name: str = ""
+    attributes: Attributes = field(default_factory=dict)
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
 
 
 @dataclass
 class _Scope:
-    """A graph or subgraph: its own defaults for "node" and "edge", and what it holds."""
+    """A graph or subgraph: its own defaults for "graph", "node" and "edge", and what it holds."""
 
     parent: "_Scope | None" = None
     defaults: dict[str, Attributes] = field(default_factory=dict)
@@ -68,11 +70,14 @@ class _Parser:
             self.refuse("the graph is undirected; a state machine is a digraph.", self.next.line)
         self.expect("digraph")
         if self.next.kind in _IDENTIFIERS:
-            self.identifier()
-        self.block(_Scope(), depth=0)
+            self.graph.name = self.identifier()
+        self.block(root := _Scope(), depth=0)
+        self.graph.attributes = root.inherited("graph")
         self.accept(";")
+        if self.next.kind in ("strict", "digraph", "graph"):
+            self.refuse("the file holds several machines or graphs. Give each a file.", self.next.line)
         if self.next.kind != "end":
-            self.fail("the end of the file (one graph a file)")
+            self.fail("the end of the file")
         if strict:
             self.merge_parallel_edges()
         return self.graph
@@ -103,7 +108,7 @@ class _Parser:
             return
         name = self.identifier() if kind in _IDENTIFIERS else None
         if name is not None and self.accept("="):
-            self.identifier()
+            scope.defaults.setdefault("graph", {})[name] = self.identifier()
             return
         groups = [self.endpoints(scope, depth, name, line)]
         while self.accept("->"):

@@ -3,21 +3,14 @@
 Punctuation is interpreted first and character references after, so `&#47;` is a slash that divides nothing.
 """
 
-import math
 import re
-from collections import defaultdict
 
 from chaomata.label_text import unescape
-from chaomata.machines.formats.dot_graph import Edge
 from chaomata.machines.formats.dot_tokens import Html
-from chaomata.machines.formats.draft import Draft
 
 _TAG = re.compile(r"<[^<>]*>")
 _BREAK = re.compile(r"<br\b[^<>]*>", re.IGNORECASE)
 _ROW_END = re.compile(r"</tr>", re.IGNORECASE)
-_PROBABILITY = re.compile(r"(?:([^/]*)(?:/.*)?:)?\s?([01](?:\.\d+)?(?:e-\d+)?|\d(?:\.\d+)?e-\d+)")
-# AALpy's "a / push(X)" and "a / ('q0', 'b')", and the textbook "a, X → Y".
-_STACK_MOVE = re.compile(r" / (?:push\(|pop\(|\('\S+', )|^[^\s,(]+, ?[^\s,]+ ?(?:→|->|;) ?\S+$")
 
 
 def plain(text: str) -> str:
@@ -67,24 +60,6 @@ def name_and_output(label: str) -> tuple[str, str | None]:
         name, output = input_and_output(text)
         return plain(name), output
     return plain(text), None
-
-
-def refuse_other_models(labelled: list[tuple[Edge, str]], draft: Draft) -> None:
-    """Refuse pushdown and probabilistic machines, whose labels would pass for symbols."""
-    for edge, text in labelled:
-        if _STACK_MOVE.search(text[:1000]):
-            draft.refuse(f"pushdown automaton: the label {text!r} works a stack.", edge.line)
-    totals: dict[tuple[str, str | None], float] = defaultdict(float)
-    for edge, text in labelled:
-        if not (match := _PROBABILITY.fullmatch(text)):
-            return
-        totals[edge.source, match[1]] += float(match[2])
-    # The labels 0 and 1 of a binary DFA also add up to 1.
-    if any(text not in ("0", "1") for _, text in labelled) and all(
-        math.isclose(total, 1, abs_tol=0.05) for total in totals.values()
-    ):
-        edge, text = next((pair for pair in labelled if "." in pair[1]), labelled[0])
-        draft.refuse(f"probabilistic machine (MDP or Markov chain): {text!r} gives a probability.", edge.line)
 
 
 def _backslashed(match: re.Match[str]) -> str:

@@ -25,7 +25,9 @@ def read(text: str, draft: Draft) -> None:
     if kind not in kinds:
         draft.refuse(f"the file holds a {_OTHER_TYPES.get(kind, kind)}, not a finite-state machine.")
     draft.kind = kinds[kind]
-    read_declaration(text, draft)
+    declared = read_declaration(text, draft)
+    if len(automata := root.findall("automaton")) > 1:
+        draft.refuse("the file holds several machines. Give each a file.", line_of[automata[1]])
     if (block := root.find(".//block")) is not None:
         draft.refuse("building blocks are not supported.", line_of[block])
 
@@ -49,6 +51,9 @@ def read(text: str, draft: Draft) -> None:
         emitted = transition.findtext("transout", "") if draft.kind == "mealy" else None
         for symbol in [label] if label in known else _symbols(label):
             draft.add_transition(source, symbol, target, line, emitted)
+    if declared and all(move.symbol in known for move in draft.transitions):
+        draft.literal = True
+    draft.check_symbols()  # "a*b" is more than a string.
     _refuse_strings(draft, known)
 
 
@@ -56,6 +61,11 @@ def write(machine: Machine) -> str:
     for label in (*machine.states, *machine.symbols, *machine.outputs):
         if _NOT_XML.search(label):
             raise FileError(f"XML cannot hold the control character in {label!r}. Write DOT or CSV instead.")
+    # JFLAP's simulator of finite automata takes the characters one and three after a "[" for a range.
+    spelled = {"[": "[[-[]"} if machine.kind == "dfa" else {}
+    for symbol in machine.symbols:
+        if machine.kind == "dfa" and "[" in symbol and symbol not in spelled:
+            raise FileError(f"JFLAP would take the symbol {symbol!r} for a range. Write DOT or CSV instead.")
     root = Element("structure")
     SubElement(root, "type").text = _TYPE_OF_KIND[machine.kind]
     automaton = SubElement(root, "automaton")
@@ -73,13 +83,13 @@ def write(machine: Machine) -> str:
             SubElement(state, "final")
     for source, symbol, target, output in arcs(machine):
         transition = SubElement(automaton, "transition")
-        for tag, content in (("from", source), ("to", target), ("read", symbol)):
+        for tag, content in (("from", source), ("to", target), ("read", spelled.get(symbol, symbol))):
             SubElement(transition, tag).text = str(content)
         if machine.kind != "dfa":  # JFLAP repeats a Moore state's output on the transitions into it.
             SubElement(transition, "transout").text = output
     ElementTree.indent(root, "\t")
     body = ElementTree.tostring(root, encoding="unicode").replace("\r", "&#13;")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- {declaration(machine)} -->\n{body}\n'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n<!-- chaomata {declaration(machine)} -->\n{body}\n'
 
 
 def _parse(text: str, draft: Draft) -> tuple[Element, dict[Element, int]]:
@@ -121,4 +131,4 @@ def _refuse_strings(draft: Draft, known: set[str]) -> None:
         if symbol in EMPTY_MOVES and symbol not in known:
             draft.refuse_empty_move(source, line)
         if len(symbol) > 1 and symbol not in known and not symbols.isdisjoint(symbol):
-            draft.refuse(f"the transition reads the string {symbol!r}. Give each step one symbol.", line)
+            draft.doubt(f"the transition reads the string {symbol!r}. Give each step one symbol.", line)

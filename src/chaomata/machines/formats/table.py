@@ -3,16 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import product
+from itertools import chain, product
 
 from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, restore, write_rows
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
-from chaomata.machines.formats.table_states import ROLE_OF_COLUMN, States
+from chaomata.machines.formats.table_states import ROLE_OF_COLUMN, States, unmarked
 from chaomata.machines.formats.writing import state_outputs
 from chaomata.machines.machine import Machine
 
 _EXPECTED = "expected the columns state, input and next, or a table of states by symbols."
 _UNDEFINED = ("", "-", "–", "—", "∅", "{}")
+_ANSWER_COLUMN = {"dfa": "accepting", "moore": "state_output", "mealy": "output"}
 
 
 def read(text: str, draft: Draft) -> None:
@@ -33,8 +34,7 @@ def read(text: str, draft: Draft) -> None:
 
 def write(machine: Machine) -> str:
     """One row for each state and symbol, so that order and unused symbols survive."""
-    answer = {"dfa": "accepting", "moore": "state_output", "mealy": "output"}[machine.kind]
-    rows: list[list[str | None]] = [["state", "input", "next", answer, "start"]]
+    rows: list[list[str | None]] = [[*_header(_ANSWER_COLUMN[machine.kind])]]
     targets, emissions = machine.transitions.tolist(), machine.emissions.tolist()
     outputs = [] if machine.kind == "mealy" else state_outputs(machine)
     for (source, state), (column, symbol) in product(enumerate(machine.states), enumerate(machine.symbols)):
@@ -46,6 +46,63 @@ def write(machine: Machine) -> str:
         following = machine.states[target] if target >= 0 else None
         rows.append([state, symbol, following, output, _yes(source == machine.start)])
     return write_rows(rows, mark_empty=True)
+
+
+def _header(answer: str) -> list[str]:
+    return ["state", "input", "next", answer, "start"]
+
+
+def _is_as_written(header: list[str], rows: list[Row]) -> bool:
+    """Whether the table has the header that we write, and a row for each state and symbol in order."""
+    if header not in map(_header, _ANSWER_COLUMN.values()) or any(len(cells) != 5 for _, cells in rows):
+        return False
+    states, symbols = (dict.fromkeys(cells[side] for _, cells in rows) for side in (0, 1))
+    return len(rows) == len(states) * len(symbols) and all(
+        pair == (cells[0], cells[1]) for pair, (_, cells) in zip(product(states, symbols), rows, strict=True)
+    )
+
+
+def _refuse_strays(rows: list[Row], draft: Draft) -> None:
+    """Refuse a row of descriptions or totals. `rows` holds the cells with states or symbols, state first.
+
+    Such a row shares no name with another, and is more than a state that leads only to itself.
+    """
+    parts = {cell: re.findall(r"[^\s/,{}][^/,{}]*", unmarked(cell)) for _, cells in rows for cell in cells}
+    names = [{part.strip() for cell in cells for part in parts[cell]} for _, cells in rows]
+    uses = Counter(chain.from_iterable(names))
+    for (line, cells), own in zip(rows, names, strict=True):
+        alone = all(uses[name] == 1 or name in _UNDEFINED for name in own) and unmarked(cells[0]) == cells[0]
+        if alone and (cells[0].startswith(("(", "[", "<")) or len(own - {*_UNDEFINED}) > 1 < len(rows) - 1):
+            draft.doubt(
+                "the row is not a transition: no other has its names. If it is a note, remove it.", line
+            )
+
+
+def _notes_columns(columns: dict[int, str], body: list[Row], draft: Draft, line: int) -> list[int]:
+    """The columns of a grid that hold remarks. A symbol's column holds states."""
+    states = {unmarked(cells[0]) for _, cells in body} | set(_UNDEFINED[1:])
+    stateless = {}
+    for index, title in columns.items():
+        cells = {restore(cells[index]) for _, cells in body} - {""}
+        is_notes = ROLE_OF_COLUMN.get(column_name(title)) == "notes"
+        leads = [
+            cell in states or not states.isdisjoint(re.findall(r"[^\s/,{}]+", cell)[:1]) for cell in cells
+        ]
+        if is_notes and not (cells and all(cell.partition("/")[0].strip() in states for cell in cells)):
+            stateless[index] = True
+        elif not any(leads) and (cells or len(title) > 1) and title not in EMPTY_MOVES:
+            stateless[index] = False
+    for index in (index for index, is_notes in stateless.items() if not is_notes and len(columns) > 1):
+        if len(stateless) == len(columns):
+            draft.refuse(
+                f"the cells name no states: {_EXPECTED} Labelled words need the header word, label.", line
+            )
+        draft.doubt(
+            f"the column {columns[index]!r} names no state. If it holds notes, name it notes; if outputs, "
+            "output; if it is a symbol, write - where it has no transition.",
+            line,
+        )
+    return [index for index, is_notes in stateless.items() if is_notes]
 
 
 def _refuse_notes(rows: list[Row], draft: Draft) -> None:
@@ -79,13 +136,19 @@ def _read_transitions(head: Row, rows: list[Row], draft: Draft) -> None:
     for title, role in zip(header, roles, strict=True):
         if role in ("probabilistic machine", "pushdown automaton"):
             draft.refuse(f"{role}: the table has the column {title!r}.", header_line)
-        if role and roles.count(role) > 1:
+        if role not in (None, "notes") and roles.count(role) > 1:
             draft.refuse(f"more than one column gives the {role}, {title!r} among them.", header_line)
     if None in roles and not {"output", "accepting", "state_output"} & set(roles):
         for title in (title for title, role in zip(header, roles, strict=True) if title and not role):
             draft.refuse(
                 f"if {title!r} holds outputs, name the column output; if not, remove it.", header_line
             )
+    if _is_as_written(header, rows):
+        draft.literal = True
+    named = [roles.index(role) for role in ("state", "input", "next")]
+    if not draft.literal:
+        wide = [(row[0], _padded(row, header, draft)) for row in rows if row[1] != header and len(row[1]) > 1]
+        _refuse_strays([(line, [cells[index] for index in named]) for line, cells in wide], draft)
     states = States(draft, marks="start" not in roles)
     symbols: Counter[str] = Counter()
     for row in rows:
@@ -125,20 +188,24 @@ def _read_grid(head: Row, rows: list[Row], draft: Draft) -> None:
     columns = {
         index: restore(cell) for index, cell in enumerate(header) if index and index not in fact_columns
     }
-    draft.symbols = list(columns.values())
     if not rows or not columns:
         draft.refuse("expected a header of symbols and then a row for each state.", header_line)
     if not rows[0][1][0]:
-        draft.refuse("pushdown automaton or other model: the table has a second header row.", rows[0][0])
+        draft.refuse("the table has a second header row, as notes or a pushdown automaton do.", rows[0][0])
     if any(cells[0] == header[0].lstrip("->→*@") for _, cells in rows):
         draft.refuse(f"the header is missing or repeated: {_EXPECTED}", header_line)
-    if len(set(draft.symbols)) < len(columns) or "" in draft.symbols:
+    if len(set(columns.values())) < len(columns) or "" in columns.values():
         draft.refuse("each column needs a symbol of its own in the header.", header_line)
+    rows = [(row[0], _padded(row, header, draft)) for row in rows]
+    for index in _notes_columns(columns, rows, draft, header_line):
+        del columns[index]
+    draft.symbols = list(columns.values())
+    targets = [(line, [cells[0], *(cells[i].partition("/")[0] for i in columns)]) for line, cells in rows]
+    _refuse_strays(targets, draft)
 
     states = States(draft, marks=True)
     body = []
-    for row in rows:
-        line, cells = row[0], _padded(row, header, draft)
+    for line, cells in rows:
         record = {fact: cells[index] for index, fact in fact_columns.items()}
         body.append((states.describe(cells[0], line, record, once=True), line, cells))
     for (source, line, cells), (index, symbol) in product(body, columns.items()):

@@ -17,6 +17,7 @@ ROLE_OF_COLUMN = {
         "state_output": "stateoutput",
         "accepting": "accepting accept final isaccepting isfinal",
         "start": "start initial isstart isinitial",
+        "notes": "note notes comment comments remark remarks description meaning explanation memo",
         "probabilistic machine": "probability prob weight",
         "pushdown automaton": "push pop stack",
     }.items()
@@ -25,6 +26,11 @@ ROLE_OF_COLUMN = {
 _FLAGS = dict.fromkeys(["yes", "y", "true", "1", "x", "*", "accept"], True)
 _FLAGS |= dict.fromkeys(["no", "n", "false", "0", "reject"], False)
 _MARKS = re.compile(r"((?:(?:->|[>→*@])\s*){0,2})(.+)", re.DOTALL)
+
+
+def unmarked(cell: str) -> str:
+    """The name of the state in a cell that may begin with marks."""
+    return parts[2] if (parts := _MARKS.fullmatch(restore(cell))) else ""
 
 
 @dataclass
@@ -49,6 +55,8 @@ class States:
         """Note what a row says of the state in `cell`, and return its name."""
         parts = _MARKS.fullmatch(restore(cell)) or self.draft.refuse("the row names no state.", line)
         marks, name = parts.groups() if self.marks else ("", parts[0])
+        if not self.marks and parts[1].strip() == "*" and "accepting" not in record:
+            self.draft.doubt(f"if {name!r} is marked as accepting, give an accepting column instead.", line)
         if once and name in self.declared:
             self.draft.refuse(
                 f"duplicate state {name!r}, first declared on line {self.declared[name]}.", line
