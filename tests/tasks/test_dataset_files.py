@@ -59,7 +59,7 @@ def test_numbers_and_brackets_are_words_too(file):
         ("ab\tTRUE\nb\tFALSE\nba", "line 3: the row has no label"),
         ("ab\tTRUE\nb\tFLASE\nba\tTRUE\n", "line 2: 'FLASE' is neither"),
         ("word,label\na,b,1\n", "line 2: the row has 3 cells"),
-        ("word,label\n101,1\n1.01E+12,0\n", "line 3: a spreadsheet has rounded"),
+        ("word,label\n101,1\n1.01E+12,0\n", "line 3: the words were saved as numbers"),
         ("mot,genre\n" + "a,x\nb,y\n" * 4, "line 1: 'genre' may be a label or a column's name"),
         ("word,label\nab,1\nb a,0\nbb,1\n", "line 2: 'ab' may be one symbol or several, since line 3"),
         ("word,label\nab,1\nb,1\nTotal,2\n", "line 4: .*total"),

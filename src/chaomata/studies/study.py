@@ -9,7 +9,7 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, get_args
 
-from chaomata import files, limits
+from chaomata import files, limits, literal
 from chaomata.errors import FileError, LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name
@@ -147,7 +147,10 @@ def _located(source: Any, folder: Path) -> Any:
     """A path joined to `folder`. A bare word that is no file stays, to get the catalog's suggestion."""
     if not isinstance(source, str) or is_catalog_name(source):
         return source
-    return str(folder / source) if Path(source).suffix or os.path.lexists(folder / source) else source
+    path, plain = literal.split(source)
+    if Path(path).suffix or os.path.lexists(folder / path):
+        return f"{literal.PREFIX * plain}{folder / path}"
+    return source
 
 
 def _read(path: PathLike) -> dict[str, Any]:

@@ -11,8 +11,9 @@ from chaomata.tasks.word_cells import compact
 
 # With tabs, only a later line of three fields tells the header from a word and a label that are numbers.
 _OPENING = re.compile(
-    r"""\s*+ \d{1,18}
-    (?: \ + \d{1,18} \ * (?: [\r\n] | \Z )
+    r"""\s*+ \d{1,18} (?: :[\w/,]+ )?
+    (?: \ + \d{1,18} (?: :[\w/,]+ )? \ * (?: [\r\n] | \Z )
+      | \t \d{1,18} :0 [ \t]* [\r\n]
       | [ \t]+ \d{1,18} [ \t]* [\r\n] (?: \s*+ \S+ \t 0 (?=[\r\n]) )*+ \s*+ \S+ [ \t]+ \d+ [ \t]+ \S )""",
     re.VERBOSE,
 )
@@ -26,7 +27,11 @@ def recognises(text: str) -> bool:
 def read(text: str, path: PathLike) -> tuple[list[Sequence[str]], list[str]]:
     """The words and their labels."""
     lines = ((number, fields) for number, line in enumerate(text.splitlines(), 1) if (fields := line.split()))
-    count, alphabet_size = map(int, next(lines)[1])
+    first, header = next(lines)
+    # FlexFringe declares attributes after a colon, and "2:0" says that there are none.
+    if any(field.partition(":")[2] not in ("", "0") for field in header):
+        raise FileError(f"{path}, line {first}: FlexFringe's attributes of words or symbols cannot be read.")
+    count, alphabet_size = (int(field.partition(":")[0]) for field in header)
     words: list[Sequence[str]] = []
     labels = []
     symbols: set[str] = set()
@@ -34,10 +39,7 @@ def read(text: str, path: PathLike) -> tuple[list[Sequence[str]], list[str]]:
     for number, fields in lines:
         word = list(map(unescape, fields[2:])) if escaped else fields[2:]
         if fields[1:2] != [str(len(word))]:
-            stated = (
-                f"states the length {fields[1]} but has {len(word)} symbols" if fields[1:] else "is cut short"
-            )
-            raise FileError(f"{path}, line {number}: the line {stated}.")
+            raise FileError(f"{path}, line {number}: {_why_not_a_word(fields, text, len(words) == count)}")
         if fields[0] in _UNLABELLED:
             raise FileError(f"{path}, line {number}: the word is unlabelled ({fields[0]}).")
         symbols.update(word)
@@ -46,12 +48,25 @@ def read(text: str, path: PathLike) -> tuple[list[Sequence[str]], list[str]]:
     if len(words) != count:
         raise FileError(f"{path}: the header promises {count:,} sequences, but there are {len(words):,}.")
     if len(symbols) > alphabet_size:
+        if len({re.split("[/:]", symbol)[0] for symbol in symbols}) <= alphabet_size:
+            raise FileError(f"{path}: the symbols carry FlexFringe's attributes or outputs, after : or /.")
         raise FileError(
             f"{path}: the header promises {alphabet_size:,} symbols, but there are {len(symbols):,}."
         )
     if set(labels) <= {"0", "1"}:
         return words, [VERDICTS[label == "1"] for label in labels]
     return words, list(map(unescape, labels)) if escaped else labels
+
+
+def _why_not_a_word(fields: list[str], text: str, complete: bool) -> str:
+    _, *rows = filter(None, map(str.split, text.splitlines()))
+    if all(row[0] == str(len(row) - 1) for row in rows):
+        return "the words have no labels: each line is LENGTH SYMBOL ..., as in PAutomaC's files."
+    if complete and recognises(" ".join(fields)):
+        return "the file holds several data sets, each with a header. Give each a file."
+    if len(fields) < 2:
+        return "the line is cut short."
+    return f"the line states the length {fields[1]} but has {len(fields) - 2} symbols."
 
 
 def write(dataset: Dataset) -> str:

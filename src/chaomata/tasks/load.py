@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from chaomata import literal
 from chaomata.errors import SettingError
 from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name, load_machine
@@ -28,7 +29,7 @@ def load_task(source: TaskLike, start: str | None = None) -> Task:
     if (
         not isinstance(source, Task)
         and not is_catalog_name(str(source))
-        and os.path.isfile(source)  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        and os.path.isfile(literal.split(source)[0])  # noqa: PTH113 (Path.is_file raises on a long name)
         and holds_sequences(source)
     ):
         source = load_dataset(source)

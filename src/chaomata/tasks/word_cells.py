@@ -10,9 +10,17 @@ from itertools import chain
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 
-_ITEM = re.compile(r"""-?\d+|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
-_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})(?:\s*,\s*(?:{_ITEM.pattern}))*+\s*)?\]")
-_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_BARE = r"""[^\s,'"\[\](){}]++"""
+# NumPy's scalars show their type inside a list, as in np.int64(3).
+_ITEM = re.compile(rf"np\.\w+\(({_QUOTED}|{_BARE})\)|({_QUOTED}|{_BARE})")
+_ONE = f"(?:{_ITEM.pattern})"
+_COMMAS = rf"\s*+(?:{_ONE}(?:\s*+,\s*+{_ONE})*+\s*+,?\s*+)?"
+# An array's items are padded on one side only, which tells it from a word between the symbols [ and ].
+_SPACES = rf"(?!\s.*\s\]\Z)\s*+{_ONE}(?:\s++{_ONE})*+\s*+"
+_LIST = re.compile(rf"\[(?:{_COMMAS}|{_SPACES})\]|\({_COMMAS}\)", re.DOTALL)
+_ARRAY = re.compile(r"[^\s\[]\s+[^\s\[\]]+\]|\d\.\d*\s+\]")
+_CALL = re.compile(r"(?:array|tensor)\((\[.*\])(?:,\s+dtype=[^,]+)?\)", re.DOTALL)
 
 
 def speller(symbols: Sequence[str]) -> Callable[[list[str]], str]:
@@ -22,29 +30,48 @@ def speller(symbols: Sequence[str]) -> Callable[[list[str]], str]:
     return json.JSONEncoder(ensure_ascii=False).encode
 
 
-def read_words(cells: list[str], lines: list[int], path: PathLike, spaced: bool) -> Sequence[Sequence[str]]:
+def read_words(
+    cells: list[str], lines: list[int], path: PathLike, spaced: bool, plain: bool
+) -> Sequence[Sequence[str]]:
     """Each cell as symbols: a list in brackets, names between commas or spaces, or else characters.
 
-    One rule serves the whole column. `spaced` says that the header has ruled out characters.
+    One rule serves the whole column. `spaced` says that the header has ruled out characters, and `plain`
+    is the user's word that the cells hold no arrays and no slips.
     """
     whole = "".join(cells)
-    if "E+" in whole and all(cell.isdigit() or _ROUNDED.fullmatch(cell) for cell in cells if cell):
-        line, cell = next(pair for pair in zip(lines, cells, strict=True) if "E" in pair[1])
-        raise FileError(f"{path}, line {line}: a spreadsheet has rounded a word to {cell}.")
-    if re.search("[\"',]", whole) and all(map(_LIST.fullmatch, cells)):
-        item = cache(lambda text: str(literal_eval(text)))
-        try:
-            return [list(map(item, _ITEM.findall(cell))) for cell in cells]
-        except (ValueError, SyntaxError) as error:
-            raise FileError(f"{path}: a list of symbols has an invalid item ({error}).") from error
+    # Without commas, quotes or an array's spaces, brackets are symbols.
+    if whole.endswith(("]", ")")) and (re.search("[\"',]", whole) or (not plain and _ARRAY.search(whole))):
+        bare = [call[1] if cell[-1:] == ")" and (call := _CALL.fullmatch(cell)) else cell for cell in cells]
+        if all(map(_LIST.fullmatch, filter(None, bare))):
+            return _read_lists(bare, lines, path)
     if "," in whole and all(all(map(str.strip, cell.split(","))) for cell in cells if cell):
         words = [compact(list(map(str.strip, cell.split(",")))) if cell else "" for cell in cells]
     elif spaced or re.search(r"\s", whole):
         words = [compact(cell.split()) for cell in cells]
     else:
         return cells
-    if not spaced:
+    if not (spaced or plain):
         _refuse_mixed_spelling(words, lines, path)
+    return words
+
+
+def _read_lists(cells: list[str], lines: list[int], path: PathLike) -> list[Sequence[str]]:
+    @cache
+    def symbol(groups: tuple[str, str]) -> str:
+        if (item := "".join(groups)) == "...":
+            raise ValueError("NumPy has left out the middle of the word; save lists instead of arrays")
+        if item[0] in "\"'":
+            return str(literal_eval(item))
+        if item in ("np.True_", "np.False_"):
+            return item[3:-1]
+        return f"{item}0" if re.fullmatch(r"-?\d+\.", item) else item
+
+    words: list[Sequence[str]] = []
+    for line, cell in zip(lines, cells, strict=True):
+        try:
+            words.append(list(map(symbol, _ITEM.findall(cell))))
+        except (ValueError, SyntaxError) as error:
+            raise FileError(f"{path}, line {line}: the list has an invalid item ({error}).") from error
     return words
 
 

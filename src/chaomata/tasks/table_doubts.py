@@ -1,0 +1,224 @@
+"""Words and labels in a table that probably mean something else than they would be read as.
+
+Each check returns the row and the cause, or None. Some run before the words are split into symbols.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+_PAIRS = [("false", "true"), ("no", "yes"), ("reject", "accept"), ("rejected", "accepted"), "ft", "ny", "01"]
+_ANSWERS = frozenset(chain.from_iterable(_PAIRS))
+_PLACEHOLDER = re.compile(
+    r"[εϵλ]|[<(\[]?(?:eps|epsilon|lambda|empty|blank|nan|none|null)[>)\]]?", re.IGNORECASE
+)
+_STEP = re.compile(r"[^\s,;|\[\]()'\"]+")
+_FEW_LABELS = 12
+
+Doubt = tuple[int, str] | None
+
+
+@dataclass
+class Columns:
+    cells: list[str]
+    """The words as the file spells them."""
+    labels: list[str]
+    headless: bool
+    exact: bool
+    """Whether we may have written the file, so that labels which look alike are still different."""
+    words: Sequence[Sequence[str]] = ()
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.labels)
+
+    def strange_characters(self, row: int) -> set[str]:
+        """The characters of a word that no different word has."""
+        cell = self.cells[row]
+        others = "".join(other for other in self.cells if other != cell)
+        return {character for character in cell if character not in others}
+
+    def all_words(self, pattern: str) -> bool:
+        return all(map(re.compile(pattern, re.DOTALL).fullmatch, filter(None, self.cells)))
+
+    def first_word(self, pattern: str) -> int | None:
+        search = re.compile(pattern, re.DOTALL).search
+        return next((row for row, cell in enumerate(self.cells) if search(cell)), None)
+
+
+def one_case(labels: list[str], exact: bool) -> list[str]:
+    """The labels, with `yes`, `Yes` and `YES` in their commonest spelling.
+
+    Letter case is kept where it plainly matters, as with `a` and `A`, or `aB` and `Ab`.
+    """
+    spellings = defaultdict(list)
+    for label, _ in Counter(labels).most_common():
+        spellings[label.lower()].append(label)
+    mixed = [label for same in spellings.values() if len(same) > 1 for label in same]
+    usual = all(
+        sum(map(str.isalpha, label)) > 1 and label in (label.lower(), label.upper(), label.capitalize())
+        for label in mixed
+    )
+    if not mixed or not ((_pair(spellings) and len(spellings) == 2) or (usual and not exact)):
+        return labels
+    return [spellings[label.lower()][0] for label in labels]
+
+
+def _pair(labels: Iterable[str]) -> Sequence[str] | None:
+    """The two answers, such as no and yes, that are both among the labels."""
+    lower = {label.lower() for label in labels}
+    return next((pair for pair in _PAIRS if lower.issuperset(pair)), None)
+
+
+def _is_slip(typed: str, meant: str) -> bool:
+    """Whether one character is added, dropped, changed or swapped with the next."""
+    while typed[:1] == meant[:1] != "":
+        typed, meant = typed[1:], meant[1:]
+    swapped = typed[1::-1] + typed[2:]
+    return typed != meant and (meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:]))
+
+
+def _label_first(table: Columns) -> Doubt:
+    """Labels are a function of words, so there are no more of them."""
+    if not table.headless or _pair(table.counts) not in (None, "01"):
+        return None
+    firsts = set(table.cells)
+    answers = (
+        len(firsts) == 2 and _pair(firsts) and len(table.counts) > 1 and table.counts.keys() != {"0", "1"}
+    )
+    numbered = table.cells[:3] in (["0", "1", "2"], ["1", "2", "3"]) and len(table.counts) == len(table.cells)
+    if answers or numbered or len(firsts) < len(table.counts):
+        return 0, "it is unclear which column holds the words. Add the header word, label or label, word."
+    return None
+
+
+def _note_row(table: Columns) -> Doubt:
+    """A row of descriptions has a label of its own, and characters that no word has."""
+    once = [label for label, count in table.counts.items() if count == 1]
+    for label in dict.fromkeys([table.labels[0], table.labels[-1], *once[:3]]):
+        if table.exact or table.counts[label] > 1 or len(table.labels) < 3 or label.lower() in _ANSWERS:
+            continue
+        others = table.counts.keys() - {label}
+        plain = all(other.lower() in _ANSWERS or other.isdigit() for other in others) and not label.isdigit()
+        bracketed = label.startswith(("(", "[", "<")) and not any(other[:1] == label[0] for other in others)
+        row = table.labels.index(label)
+        odd = plain or bracketed or (once == [label] and row == 0 and not (table.headless or label.isdigit()))
+        if odd and len(table.strange_characters(row)) > 1:
+            return row, "the row seems to be a note, and not a word with its label. If so, remove it."
+    return None
+
+
+def _mistyped_answer(table: Columns) -> Doubt:
+    lower = Counter[str]()
+    for label, count in table.counts.items():
+        lower[label.lower()] += count
+    pair = _pair(lower) or next((pair for pair in _PAIRS[:3] if len(lower) == 2 and lower.keys() & pair), ())
+    odd = [label for label in table.counts if label.lower() not in pair]
+    for label in odd if pair and len(odd) < 3 else ():
+        typed = label.lower()
+        if pair == "01":
+            slip = typed in _ANSWERS or (typed in ("o", "l", "i") and lower[typed] == 1)
+        else:
+            other_answer = typed in _ANSWERS and len(lower) > 2 and not isinstance(pair, str)
+            slip = other_answer or any(len(answer) > 1 and _is_slip(typed, answer) for answer in pair)
+        if slip and (len(lower) > 2 or lower[typed] == 1):
+            return table.labels.index(label), f"{label!r} is neither {pair[1]} nor {pair[0]}."
+    return None
+
+
+def _mistyped_name(table: Columns) -> Doubt:
+    if table.exact or len(table.counts) > _FEW_LABELS:
+        return None
+    names = {label: count for label, count in table.counts.items() if re.fullmatch(r"\D{3,40}", label)}
+    for typed in (label for label, count in names.items() if count == 1):
+        for meant in (label for label, count in names.items() if count > 1 and _is_slip(typed, label)):
+            # Names such as "type A" and "type B" differ by one character on purpose.
+            if not re.search(r"[\W_]\w$|[a-z][A-Z]$", meant):
+                return table.labels.index(
+                    typed
+                ), f"the label {typed!r} occurs once. Is it {meant!r} mistyped?"
+    return None
+
+
+def _numbers(table: Columns) -> Doubt:
+    for pattern, sign in (
+        (r"\d+(?:[.,]0+)?|\d(?:[.,]\d+)?[eE]\+\d+", r"\.0|[eE]|\d\d,0$"),
+        (r"[01]{1,3}(?:[,.][01]{3})*", r"^[01]{1,2}[,.]"),
+    ):
+        if table.all_words(pattern) and (row := table.first_word(sign)) is not None:
+            cause = f"the words were saved as numbers ({table.cells[row]}), so leading zeros may be lost."
+            return row, f"{cause} Save the column as text."
+    return None
+
+
+def _quoted(table: Columns) -> Doubt:
+    if table.all_words(r"""[b=]?(['"]).*\1|'\d+""") and (row := table.first_word(".")) is not None:
+        return row, f"the quotes of {table.cells[row][:40]} would become symbols. Remove them."
+    return None
+
+
+def _broken_list(table: Columns) -> Doubt:
+    """A list that was not understood leaves its brackets on its first and last symbols."""
+    listed = table.all_words(r"\[.*\]")
+    enclosed = re.compile(
+        r"\[.*\]" if listed else r"""[\w.]*[\[({](?=.*[,'"]).*[\])}]""", re.DOTALL
+    ).fullmatch
+    for row, cell in enumerate(table.cells):
+        if cell.endswith(("]", ")", "}")) and enclosed(cell):
+            first = table.words[row][0] if table.words[row] else ""
+            torn = len(first) > 1 and sum(map(first.count, "[({")) > sum(map(first.count, "])}"))
+            if cell.startswith(first) and (torn or cell[1:2] in ("'", '"')) and len(table.words[row]) > 1:
+                advice = 'Spell every word as a flat list, such as ["a", "b"].'
+                return row, f"{cell[:40]!r} is a list, but not one that can be read with the others. {advice}"
+    return None
+
+
+def _other_separator(table: Columns) -> Doubt:
+    for mark in ("->", "→", ";", "|", ">", "-"):
+        between = re.escape(mark)
+        if table.all_words(rf"\w+(?: ?{between} ?\w+)*+"):
+            counts = [cell.count(mark) for cell in table.cells]
+            if max(counts) < 2 or len(set(counts)) < 2 or sum(map(bool, counts)) < 2:
+                continue
+            parts = [part.strip() for cell in table.cells if cell for part in cell.split(mark)]
+            if 2 * len(set(parts)) <= len(parts):
+                return counts.index(max(counts)), f"{mark} seems to divide the symbols. Use spaces or commas."
+    return None
+
+
+def _placeholder(table: Columns) -> Doubt:
+    short = {cell for cell in table.cells if len(cell) < 10}
+    for cell in () if "" in short else sorted(short):
+        if _PLACEHOLDER.fullmatch(cell) and table.strange_characters(row := table.cells.index(cell)):
+            others = (word for other, word in zip(table.cells, table.words, strict=True) if other != cell)
+            if not set(table.words[row]) <= set(chain.from_iterable(others)):
+                return row, f"if {cell!r} stands for the empty word, leave the cell blank."
+    return None
+
+
+def _label_every_step(table: Columns) -> Doubt:
+    def fit(steps: Callable[[str], Sequence[str]], extra: int = 0) -> bool:
+        pairs = zip(table.labels, table.words, strict=True)
+        return all(len(steps(label)) == len(word) + extra for label, word in pairs)
+
+    divided = (fit(_STEP.findall) or fit(_STEP.findall, 1)) and any(
+        len(_STEP.findall(label)) > 1 for label in table.counts
+    )
+    # Two classes, such as "not ok" and "all ok" or "no" and "yes", may have the words' lengths by chance.
+    if divided and len(table.counts) < 3:
+        steps = {step.lower() for label in table.counts for step in _STEP.findall(label)}
+        divided = len(set(map(len, table.words))) > 1 or all(map(str.isdigit, steps - _ANSWERS))
+    joined = len(table.counts) > 2 and max(map(len, table.counts)) > 1 and fit(str)
+    if joined and len(set(map(len, table.counts))) == 1:  # The first step's label depends on one symbol.
+        starts = {(word[0], label[0]) for word, label in zip(table.words, table.labels, strict=True)}
+        joined = len(dict(starts)) == len(starts) < len(table.counts)
+    if divided or joined:
+        return 0, "the words have a label for every step. Keep only the last label of each."
+    return None
+
+
+BEFORE_SPLITTING = (_label_first, _note_row, _mistyped_answer, _mistyped_name, _numbers, _quoted)
+AFTER_SPLITTING = (_broken_list, _other_separator, _placeholder, _label_every_step)
