@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: reproduce test test-peers lint benchmark
+.PHONY: reproduce test test-peers test-install lint benchmark
 
 reproduce: .venv/main/ready
 	.venv/main/bin/chaomata reproduce $(FLAGS)
@@ -12,6 +12,13 @@ test: .venv/test/ready
 test-peers: .venv/peers/ready
 	.venv/peers/bin/pytest -m peers $(FLAGS)
 
+# All extras resolve together, and the tests pass on the oldest versions that pyproject.toml allows.
+test-install: .venv/test/ready
+	.venv/test/bin/uv pip compile --quiet --all-extras --python-platform x86_64-manylinux_2_28 pyproject.toml > /dev/null
+	.venv/test/bin/uv venv --quiet --clear --python $(PYTHON) .venv/oldest
+	.venv/test/bin/uv pip install --quiet --python .venv/oldest --resolution lowest-direct --only-binary :all: --editable ".[test]"
+	.venv/oldest/bin/pytest -m "not peers" $(FLAGS)
+
 lint: .venv/test/ready
 	.venv/test/bin/ruff check .
 	.venv/test/bin/ruff format --check .
@@ -22,9 +29,12 @@ benchmark: .venv/peers/ready
 
 extras_test = [test]
 extras_peers = [test,peers]
+# Where pip's indexes have it, PyTorch's build for the CPU spares gigabytes.
+first_peers = .venv/peers/bin/python -m pip install --quiet torch==2.13.0+cpu 2> /dev/null || true
 
 .PRECIOUS: .venv/%/ready
 .venv/%/ready: pyproject.toml
 	$(PYTHON) -m venv .venv/$*
+	$(first_$*)
 	.venv/$*/bin/python -m pip install --quiet --editable ".$(extras_$*)"
 	touch $@

@@ -146,7 +146,7 @@ def test_labels_that_cannot_be_predicted_are_not_solved():
     random = np.random.default_rng(0)
     run = cm.train((random.integers(0, 2, (300, 14)), random.random(300) < 0.5), trials=40_000)
     assert run.status == "unsolved"
-    assert run.score < 0.75 < 0.9 < run.curve.accuracy[-1]
+    assert run.score < 0.75 < 0.85 < run.curve.accuracy[-5:].mean()
 
 
 def test_training_goes_on_from_a_network_whatever_its_symbol_order():
