@@ -59,7 +59,19 @@ NOTATION = {
     ],
     "regular expression": ["(x+y)*x", "x*", "xy*", "x+y", "(x|y)*", ".*", "(xy)+", "b+", "b?"],
     "one symbol or several": ["x|y", "coin|kick", "x;y", "x y", "x or y", "{b,c}"],
-    "guard": ["x & y", "x && y", "x ∧ y", "!x", "~x", "x > 0", "n<=5", "x == y", "not x"],
+    "guard": [
+        "x & y",
+        "x && y",
+        "x ∧ y",
+        "x <-> y",
+        "!x",
+        "~x",
+        "x > 0",
+        "n<=5",
+        "x == y",
+        "not x",
+        "go [ready]",
+    ],
     "any other symbol": ["*", ".", "else", "Other", "Σ", "Σ - {b}", "true"],
     "epsilon": ["eps", "epsilon", "lambda"],
     "pushdown": ["x/(p,b)", "x / push(A)", "x;A;BA"],
@@ -88,6 +100,9 @@ NAMES = [
 )
 def test_notation_is_refused_unless_literal(file, suffix, cause, label):
     path = file(*chain(suffix, ["b", label]))
+    if suffix == "jff" and label in ("*", "."):  # JFLAP reads these as themselves.
+        assert label in load_machine(path).symbols
+        return
     with pytest.raises(FileError, match=f"{cause}.*literal:{re.escape(str(path))}$"):
         load_machine(path)
     assert load_machine(f"literal:{path}").output(["b", label]) == "accept"
@@ -127,6 +142,9 @@ GOOD = [
     (dot(f"{START} q -> p [label=a, dir=both, arrowhead=none]"), ODD_A),
     (dot("edge [dir=back]; q [shape=doublecircle]; p -> start; q -> p [label=a]"), ODD_A),
     (dot(f"edge [dir=both]; {START} p -> q [label=a]"), {"a a a": "accept"}),
+    (dot(f"{START} p\xa0->\xa0q\xa0[label=a]"), ODD_A),
+    (dot('__start0 -> p; p -> q [label="a/x;y;z"]; q -> p [label="a/x"]'), {"a": "x;y;z"}),
+    (dot(FORK.format("~(a | b)", "a | b")), {"~a&b": "accept", "~a&~b": "reject"}),
     (dot("I -> p; q [shape=doublecircle]; p -> q [label=a]"), ODD_A),
     (dot('q [shape=doublecircle]; p [style="filled, bold"]; p -> q [label="a:a"]', "FST"), ODD_A),
     (dot(f"{START} q [style=bold]; p -> q [label=a]"), ODD_A),
@@ -165,7 +183,14 @@ BAD = [
         "name.output",
     ),
     (dot(FORK.format("a | ~b", "a & b")), "guards .* both hold for a&b"),
-    (dot(FORK.format(r"0 1\nX,0", r"1\n1")), "column of bits"),
+    (dot(FORK.format(r"0 1\n0,1", r"1\n0")), "column of bits"),
+    (dot(FORK.format("a:x", "b:y") + 'q -> q [label="a:y"]'), "an input and an output"),
+    (dot(FORK.format(r"0\nX", r"1\n1")), "columns of bits"),
+    (dot(FORK.format("{a,b}", "{c}") + "q -> q [label=d]"), "one symbol or several"),
+    (dot(FORK.format("push(x)", "a") + 'q -> q [label="pop(x)"]'), "pushdown"),
+    (("att", "0 1 a\n1\n\n0 1 b\n1\n"), "line 4: .*several machines"),
+    (("csv", "state,input,next,output,guard\n>p,a,q,x,n>1\nq,a,p,y,\n"), "conditions on transitions"),
+    (("csv", "state,input,next\ntext,text,text\n>p,a,q\nq,a,p\n"), "line 2: the row is not a transition"),
     (dot(FORK.format("0-", "11")), "column of bits"),
     (dot(FORK.format("0", "1") + "q -> q [label=X]"), "column of bits"),
     (dot(FORK.format(r"0\n0", r"1\n1"), "MONA_DFA"), "columns of bits"),

@@ -11,19 +11,21 @@ from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.tasks import table_doubts as doubts
 from chaomata.tasks.dataset import VERDICTS, Dataset
-from chaomata.tasks.table_layout import Layout, find_layout, is_verdict, why_no_layout
+from chaomata.tasks.table_layout import Layout, find_layout, is_event_log, is_verdict, why_no_layout
 from chaomata.tasks.word_cells import read_words, speller
 
 _CSV_HEADER = ("symbols", "label")
 _TEXT_HEADER = "word\tlabel\n"
 _BLANKS = {"-", "?", "na", "n/a", "#n/a", "nan", "null"}
-_FORMULA_ERRORS = {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 
 
 def read(text: str, path: PathLike, plain: bool) -> tuple[Sequence[Sequence[str]], list[str]]:
     """The words and their labels. If `plain`, or if we wrote the file, nothing in them is doubted."""
     rest = read_rows(text, path)
     opening = list(islice(rest, HEADER_SEARCH_ROWS))
+    if not plain and is_event_log(opening):
+        cause = "this is a log with one event a row. Give each word one row, with its last label."
+        raise FileError(f"{path}: {cause} {literal.advice(path)}")
     if (layout := find_layout(opening)) is None:
         raise FileError(f"{path} holds no labelled sequences: {why_no_layout(opening)}")
     lines, words, labels = _columns(chain(opening[layout.first_row :], rest), layout, path)
@@ -32,7 +34,7 @@ def read(text: str, path: PathLike, plain: bool) -> tuple[Sequence[Sequence[str]
     spaced = bool(layout.header) and column_name(layout.header[layout.word]) in ("symbols", "tokens")
     if not labels:
         return [], []
-    trusted, exact = plain or text.startswith(write_rows([_CSV_HEADER])), text.startswith(_TEXT_HEADER)
+    trusted, exact = plain or _is_as_written(text, words), text.startswith(_TEXT_HEADER)
     table = doubts.Columns(
         words, labels if trusted else doubts.one_case(labels, exact), not layout.header, exact
     )
@@ -78,6 +80,13 @@ def write_mlregtest(dataset: Dataset) -> str:
     return header + "".join(f"{''.join(word)}\t{label}\n" for word, label in rows)
 
 
+def _is_as_written(text: str, cells: list[str]) -> bool:
+    """Whether the file begins as `write_csv`'s do, and spells its words in one of the same two ways."""
+    return text.startswith(write_rows([_CSV_HEADER])) and (
+        not re.search("[\"',]", "".join(cells)) or all(cell.startswith(('["', "[]")) for cell in cells)
+    )
+
+
 def _columns(rows: Iterator[Row], layout: Layout, path: PathLike) -> tuple[list[int], list[str], list[str]]:
     """The line, the word and the label of each row."""
     lines, words, labels = [], [], []
@@ -109,7 +118,7 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, whole: bo
     distinct, last = set(labels), labels[-1]
     if not whole and labels.count(last) == 1 and any(other.startswith(last) for other in distinct - {last}):
         raise FileError(f"{path}, line {lines[-1]}: the label {last!r} is incomplete. Is the file cut short?")
-    if errors := distinct & _FORMULA_ERRORS:
+    if errors := distinct & doubts.FORMULA_ERRORS:
         index = min(map(labels.index, errors))
         raise FileError(f"{path}, line {lines[index]}: the label is a spreadsheet's error, {labels[index]}.")
     blanks = {label for label in distinct if label.lower() in _BLANKS}
@@ -121,7 +130,8 @@ def _check_labels(labels: list[str], lines: list[int], path: PathLike, whole: bo
         if f"{label}.0" in others:
             line = lines[labels.index(f"{label}.0")]
             raise FileError(f"{path}, line {line}: the label {label} is also spelled {label}.0. Use one.")
-        if (composed := unicodedata.normalize("NFC", label)) != label and composed in others:
+        composed = unicodedata.normalize("NFKC" if label.isdecimal() else "NFC", label)
+        if composed != label and composed in others:
             raise FileError(
                 f"{path}, line {lines[labels.index(label)]}: the label {label!a} is also spelled "
                 f"{composed!a}, which looks the same. Use one."

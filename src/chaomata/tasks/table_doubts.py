@@ -15,8 +15,9 @@ _ANSWERS = frozenset(chain.from_iterable(_PAIRS))
 _PLACEHOLDER = re.compile(
     r"[εϵλ]|[<(\[]?(?:eps|epsilon|lambda|empty|blank|nan|none|null)[>)\]]?", re.IGNORECASE
 )
+FORMULA_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _STEP = re.compile(r"[^\s,;|\[\]()'\"]+")
-_FEW_LABELS = 12
+_FEW_LABELS, _FEW_ROWS = 12, 20
 
 Doubt = tuple[int, str] | None
 
@@ -34,6 +35,11 @@ class Columns:
     @cached_property
     def counts(self) -> Counter[str]:
         return Counter(self.labels)
+
+    @cached_property
+    def text(self) -> str:
+        """All words in one string, which rules most doubts out at once."""
+        return "".join(self.cells)
 
     def strange_characters(self, row: int) -> set[str]:
         """The characters of a word that no different word has."""
@@ -81,6 +87,16 @@ def _is_slip(typed: str, meant: str) -> bool:
     return typed != meant and (meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:]))
 
 
+def _is_annotated(label: str, answers: Sequence[str]) -> bool:
+    """As in "true?" or "about 1", but not "not true" or "-1"."""
+    words = re.findall(r"[-\w.]*\w", label)
+    return (
+        "not" not in words
+        and not set(words).isdisjoint(answers)
+        and not (len(words) > 1 and set(words) <= set(answers))
+    )
+
+
 def _label_first(table: Columns) -> Doubt:
     """Labels are a function of words, so there are no more of them."""
     if not table.headless or _pair(table.counts) not in (None, "01"):
@@ -115,17 +131,29 @@ def _mistyped_answer(table: Columns) -> Doubt:
     lower = Counter[str]()
     for label, count in table.counts.items():
         lower[label.lower()] += count
-    pair = _pair(lower) or next((pair for pair in _PAIRS[:3] if len(lower) == 2 and lower.keys() & pair), ())
-    odd = [label for label in table.counts if label.lower() not in pair]
-    for label in odd if pair and len(odd) < 3 else ():
-        typed = label.lower()
+    half = (pair for pair in _PAIRS[:3] if len(lower) == 2 and 1 in lower.values() and lower.keys() & pair)
+    if not (pair := _pair(lower) or next(half, None)):
+        return None
+
+    def is_mistake(typed: str) -> bool:
+        is_stray = lower[typed] == 1 and len(lower) == 3
+        if is_stray and _is_annotated(typed, pair):
+            return True
         if pair == "01":
-            slip = typed in _ANSWERS or (typed in ("o", "l", "i") and lower[typed] == 1)
-        else:
-            other_answer = typed in _ANSWERS and len(lower) > 2 and not isinstance(pair, str)
-            slip = other_answer or any(len(answer) > 1 and _is_slip(typed, answer) for answer in pair)
-        if slip and (len(lower) > 2 or lower[typed] == 1):
-            return table.labels.index(label), f"{label!r} is neither {pair[1]} nor {pair[0]}."
+            return typed in _ANSWERS or (is_stray and typed in ("o", "l", "i"))
+        if len(pair[0]) == 1:  # Single letters, such as n and y, may be any names.
+            return False
+        return (
+            any(_is_slip(typed, answer) for answer in pair)
+            or (typed in _ANSWERS and len(lower) > 2)
+            or (is_stray and len(table.labels) > _FEW_ROWS)
+        )
+
+    odd = [label for label in table.counts if label.lower() not in pair]
+    mistakes = [label for label in odd[:_FEW_LABELS] if is_mistake(label.lower())]
+    # Among several other names, as in yes, no, go and stop, a likeness is chance.
+    if mistakes and len(odd) - len(mistakes) < 2:
+        return table.labels.index(mistakes[0]), f"{mistakes[0]!r} is neither {pair[1]} nor {pair[0]}."
     return None
 
 
@@ -144,6 +172,8 @@ def _mistyped_name(table: Columns) -> Doubt:
 
 
 def _numbers(table: Columns) -> Doubt:
+    if not any(mark in table.text for mark in ".,+"):
+        return None
     for pattern, sign in (
         (r"\d+(?:[.,]0+)?|\d(?:[.,]\d+)?[eE]\+\d+", r"\.0|[eE]|\d\d,0$"),
         (r"[01]{1,3}(?:[,.][01]{3})*", r"^[01]{1,2}[,.]"),
@@ -151,6 +181,13 @@ def _numbers(table: Columns) -> Doubt:
         if table.all_words(pattern) and (row := table.first_word(sign)) is not None:
             cause = f"the words were saved as numbers ({table.cells[row]}), so leading zeros may be lost."
             return row, f"{cause} Save the column as text."
+    return None
+
+
+def _lost_word(table: Columns) -> Doubt:
+    for cell in sorted((FORMULA_ERRORS | {"#N/A", "N/A", "n/a", "NaN", "inf"}).intersection(table.cells)):
+        if table.strange_characters(row := table.cells.index(cell)):
+            return row, f"the word is lost: the cell holds only {cell}."
     return None
 
 
@@ -162,10 +199,8 @@ def _quoted(table: Columns) -> Doubt:
 
 def _broken_list(table: Columns) -> Doubt:
     """A list that was not understood leaves its brackets on its first and last symbols."""
-    listed = table.all_words(r"\[.*\]")
-    enclosed = re.compile(
-        r"\[.*\]" if listed else r"""[\w.]*[\[({](?=.*[,'"]).*[\])}]""", re.DOTALL
-    ).fullmatch
+    listed = table.all_words(r"\[.*\]|\([^()]*\)")
+    enclosed = re.compile(".*" if listed else r"""[\w.]*[\[({](?=.*[,'"]).*[\])}]""", re.DOTALL).fullmatch
     for row, cell in enumerate(table.cells):
         if cell.endswith(("]", ")", "}")) and enclosed(cell):
             first = table.words[row][0] if table.words[row] else ""
@@ -179,7 +214,7 @@ def _broken_list(table: Columns) -> Doubt:
 def _other_separator(table: Columns) -> Doubt:
     for mark in ("->", "→", ";", "|", ">", "-"):
         between = re.escape(mark)
-        if table.all_words(rf"\w+(?: ?{between} ?\w+)*+"):
+        if mark in table.text and table.all_words(rf"\w+(?: ?{between} ?\w+)*+"):
             counts = [cell.count(mark) for cell in table.cells]
             if max(counts) < 2 or len(set(counts)) < 2 or sum(map(bool, counts)) < 2:
                 continue
@@ -220,5 +255,5 @@ def _label_every_step(table: Columns) -> Doubt:
     return None
 
 
-BEFORE_SPLITTING = (_label_first, _note_row, _mistyped_answer, _mistyped_name, _numbers, _quoted)
+BEFORE_SPLITTING = (_label_first, _note_row, _mistyped_answer, _mistyped_name, _lost_word, _numbers, _quoted)
 AFTER_SPLITTING = (_broken_list, _other_separator, _placeholder, _label_every_step)

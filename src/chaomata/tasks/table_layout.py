@@ -1,5 +1,6 @@
 """Where a table keeps its words and labels, and whether it holds them or a machine."""
 
+import re
 from collections.abc import Sequence
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -12,7 +13,9 @@ from chaomata.tasks.dataset import VERDICT_OF_LABEL
 _WORD_COLUMNS = ["word", "sequence", "string", "symbols", "tokens", "seq", "trace", "text", "input"]
 _LABEL_COLUMNS = ["label", "class", "target", "output", "accepted", "accept", "result"]
 _STATE_COLUMNS = {"state", "from", "source", "src", "currentstate", "presentstate", "next", "nextstate"}
-_TRACE_COLUMNS = {"", "ff", "case", "trace", "sequence", "seq", "word", "session", "run", "episode"}
+_TRACE_COLUMN = re.compile(
+    r"(?:ff|word)?id|(?:case|trace|seq|sequence|session|run|episode)(?:id|conceptname)?"
+)
 _EVENT_COLUMNS = {"symbol", "symb", "ffsymb", "event", "activity", "action", "token", "input", "conceptname"}
 
 
@@ -27,12 +30,12 @@ def recognises(text: str, path: PathLike) -> bool:
     """Whether a table holds words, labelled or not, and not a machine."""
     rows = list(islice(read_rows(text, path), HEADER_SEARCH_ROWS))
     layout = find_layout(rows)
-    if layout and layout.header:
+    if (layout and layout.header) or is_event_log(rows):
         return True
     marked = sum(cell.lstrip("*@ ").startswith((">", "->", "→")) for _, cells in rows for cell in cells[:2])
     if layout is None:
         named = any(column_name(cell) in _STATE_COLUMNS for _, cells in rows for cell in cells)
-        return _is_event_log(rows) or (not (named or marked) and _has_column_of_words_or_verdicts(rows))
+        return not (named or marked) and _has_column_of_words_or_verdicts(rows)
     # A machine with one symbol also has two columns, but it marks its start or heads a column "state".
     firsts = [cells[0] for _, cells in rows[layout.first_row :]]
     marked = sum(cell.startswith((">", "->", "→")) for cell in firsts)
@@ -41,8 +44,6 @@ def recognises(text: str, path: PathLike) -> bool:
 
 def find_layout(rows: list[Row]) -> Layout | None:
     """The layout that a table's first rows show, if it has one word and one label a row."""
-    if _is_event_log(rows):
-        return None
     for position, (_, cells) in enumerate(rows):
         word, label = _place(cells, _WORD_COLUMNS), _place(cells, _LABEL_COLUMNS)
         if word is not None and label is not None:
@@ -66,8 +67,6 @@ def find_layout(rows: list[Row]) -> Layout | None:
 
 def why_no_layout(rows: list[Row]) -> str:
     width = max((len(cells) for _, cells in rows), default=0)
-    if _is_event_log(rows):
-        return "it is a log with one event a row. Give each word one row, with its last label."
     if width > 2:
         return f"it has {width} columns, and no header that names one of them word and another label."
     if rows and _has_column_of_words_or_verdicts(rows):
@@ -92,19 +91,21 @@ def _has_column_of_words_or_verdicts(rows: list[Row]) -> bool:
     return named or any(all(map(is_verdict, column)) for column in zip(*wide[1:], strict=False))
 
 
-def _is_event_log(rows: list[Row]) -> bool:
+def is_event_log(rows: list[Row]) -> bool:
     """Whether a column of single events stands beside one that names their trace, and so repeats itself."""
-    head, *body = [cells for _, cells in rows if len(cells) > 1] or [[]]
-    names = list(map(column_name, head))
-    if not {"next", "nextstate", "to", "from"}.isdisjoint(names):
+    table = [cells for _, cells in rows if len(cells) > 1]
+    named = (row for row, cells in enumerate(table) if _EVENT_COLUMNS.intersection(map(column_name, cells)))
+    head, *body = table[next(named, len(table)) :] or [[]]
+    columns = dict(zip(map(column_name, head), zip(*body, strict=False), strict=False))
+    if not {"next", "nextstate", "to", "from", "source"}.isdisjoint(map(column_name, head)):
         return False
-    columns = list(zip(names, zip(*body, strict=False), strict=False))
-    events = [name for name, cells in columns if name in _EVENT_COLUMNS and " " not in "".join(cells)]
-    events += [name for name in names if name in ("event", "activity", "conceptname")]
+    inputs = columns.get("input", ())
+    has_words = " " in "".join(inputs) or (
+        len(set(inputs)) == len(inputs) and len("".join(inputs)) > len(inputs)
+    )
+    events = _EVENT_COLUMNS.intersection(columns) - ({"input"} if has_words else set())
     return bool(events) and any(
-        name
-        and name.removesuffix("conceptname").removesuffix("id") in _TRACE_COLUMNS
-        and name != "conceptname"
+        _TRACE_COLUMN.fullmatch(name)
         and (any(a == b for a, b in pairwise(cells)) or 2 * len(set(cells)) <= len(cells))
-        for name, cells in columns
+        for name, cells in columns.items()
     )

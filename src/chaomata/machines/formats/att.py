@@ -5,6 +5,7 @@ The first line begins with the start state.
 
 import re
 from collections import defaultdict
+from itertools import pairwise
 
 from chaomata.label_text import escape, unescape
 from chaomata.machines.formats.draft import Draft
@@ -14,7 +15,7 @@ from chaomata.machines.machine import Machine
 _EPSILONS = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@", "ε")
 _NO_WEIGHT = re.compile(r"-?0(\.0*)?")
 _FRACTION = re.compile(r"-?\d+\.\d+")
-_WEIGHT = re.compile(r"-?(?!0$)\d+(?:\.\d+)?(?:e[-+]\d+)?")  # fstprint leaves out a weight of 0.
+_WEIGHT = re.compile(r"-?(?!0$)(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]\d+)?")  # fstprint leaves out a weight of 0.
 _EMPTY_FIELD = re.compile(r"\d+\t\d+\t(?: *(?:\t|$)|(?P<input>\S+)\t\t-?\d+\.\d+$)")
 _SPECIAL = re.compile(r"@_(?:IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
 
@@ -34,6 +35,14 @@ def read(text: str, draft: Draft) -> None:
             cut = number == lines[-1][0] and len(fields) == 3 and not text.endswith(("\n", "\r"))
             advice = "Is the file cut short?" if cut else "The second may be an output or a weight."
             draft.refuse(f"arcs mix one and two labels. {advice}", number)
+    for (above, before), (number, fields) in pairwise(lines):
+        if (
+            number > above + 1
+            and len(before) <= 2 < len(fields)
+            and fields[0] == moves[0][1][0]
+            and moves[0][0] < number
+        ):
+            draft.doubt("the file seems to hold several machines, divided by blank lines.", number)
     if _may_be_weights([fields[2:] for _, fields in moves]):
         draft.doubt("the fourth column may be an acceptor's weights or a transducer's outputs.", moves[0][0])
     pyfoma = all(fields[-1] == "0.0" for _, fields in lines)
@@ -157,7 +166,7 @@ def _fields(line: str, number: int, draft: Draft) -> list[str]:
             draft.doubt("non-deterministic: the arc has an empty input label (epsilon).", number)
         elif not draft.literal:
             fields.insert(3, _EPSILONS[0])
-    if len(fields) == 4 and fields[2] != fields[3] and re.fullmatch(r"-?0\.0+", fields[3]):
+    if len(fields) == 4 and fields[2] != fields[3] and "." in fields[3] and _NO_WEIGHT.fullmatch(fields[3]):
         del fields[3]
     is_arc = len(fields) > 2
     if len(fields) > 5 or not all(map(str.isdecimal, fields[: 1 + is_arc])):

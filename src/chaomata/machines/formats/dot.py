@@ -24,9 +24,8 @@ Move = tuple[Edge, str, str | None]
 def read(text: str, draft: Draft) -> None:
     graph = parse(text, draft.refuse)
     declared = read_declaration(text, draft, graph.attributes.get("chaomata"))
-    if (
-        "chaomata" in graph.attributes
-    ):  # Graphviz reorders s0, s1 and so on, and a proof is bound to the order.
+    # Graphviz reorders s0, s1 and so on, and a proof is bound to their order.
+    if "chaomata" in graph.attributes:
         graph.nodes = dict(sorted(graph.nodes.items(), key=lambda item: (len(item[0]), item[0])))
     from_tool = any(key.startswith("__start") for key in graph.nodes)
     if not declared:
@@ -123,11 +122,11 @@ def _refuse_other_tools(graph: Graph, draft: Draft) -> None:
         if rooted or re.search(r"#\d+\s+fin:", marks.caption(key, node)):
             cause = "FlexFringe output: I is the start marker, and the states' labels hold counts of words"
             draft.refuse(f"{cause} in place of outputs. Train on its data instead.", node.line)
-    texts = [(marks.edge_label(edge), edge.line) for edge in graph.edges if graph.name in ("MONA_DFA", "FST")]
+    texts = {marks.edge_label(edge): edge.line for edge in reversed(graph.edges)}
     if graph.name == "FST":
-        texts += [(marks.caption(key, node), node.line) for key, node in graph.nodes.items()]
-    for text, line in texts:
-        if graph.name == "MONA_DFA" and re.fullmatch(r"X|[01X ,]+(?:\\n[01X ,]+)+", text):
+        texts |= {marks.caption(key, node): node.line for key, node in graph.nodes.items()}
+    for text, line in sorted(texts.items(), key=lambda item: item[1]):
+        if (graph.name == "MONA_DFA" or "X" in text) and re.fullmatch(r"[01X ,]+(?:\\n[01X ,]+)+", text):
             draft.doubt("MONA output: the labels are columns of bits, with X for either value.", line)
         if graph.name == "FST" and re.search(r"./-?[\d.]+$", text):
             draft.doubt(f"weighted automaton: {text!r} has a weight.", line)

@@ -7,10 +7,11 @@ from typing import NamedTuple, NoReturn
 Refuse = Callable[[str, int], NoReturn]
 
 _KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
+# A no-break space, as text copied from a page has, would be part of a name for Graphviz.
 _TOKEN = re.compile(
-    r"""(?: \s+ | //[^\r\n]* | \#[^\r\n]* | /\*.*?\*/ )*+
+    r"""(?: [\s\xa0]+ | //[^\r\n]* | \#[^\r\n]* | /\*.*?\*/ )*+
     (?: (?P<mark> -> | -- | [][{}=;,:+] )
-      | (?P<name> [A-Za-z_\x80-\U0010ffff][\w\x80-\U0010ffff]* | -?(?:\.\d+|\d+(?:\.\d*)?)\w* )
+      | (?P<name> [A-Za-z_\xa1-\U0010ffff][\w\xa1-\U0010ffff]* | -?(?:\.\d+|\d+(?:\.\d*)?)\w* )
       | "(?P<quoted> (?:[^"\\]+|\\.)*+ )"
       | (?P<html> < )
       | (?P<end> \Z )

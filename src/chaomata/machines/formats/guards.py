@@ -23,7 +23,8 @@ def recognises(labels: Collection[str]) -> bool:
     text = "\n".join(labels)
     negated = set(re.findall(rf"{_NOT}\s*({_ATOM})", text))
     asserted = set(re.findall(_ATOM, re.sub(rf"{_NOT}\s*{_ATOM}", "", text)))
-    return bool(negated & asserted or (re.search(_AND, text) and re.search(rf"{_NOT}|(?i:\btrue\b)", text)))
+    joined = re.search(_AND, text) and re.search(rf"{_NOT}|(?i:\btrue\b)", text)
+    return bool(negated & asserted or joined or re.search(rf"{_NOT}\([^()]*(?:{_OR})", text))
 
 
 def expand(guards: Collection[str], n_states: int) -> tuple[list[str], dict[str, list[str]]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
@@ -53,6 +54,7 @@ def read(text: str, draft: Draft) -> None:
             draft.add_transition(source, symbol, target, line, emitted)
     if declared and all(move.symbol in known for move in draft.transitions):
         draft.literal = True
+    draft.names.update(string.printable)  # JFLAP has no wildcard of one character in these types.
     draft.check_symbols()  # "a*b" is more than a string.
     _refuse_strings(draft, known)
 

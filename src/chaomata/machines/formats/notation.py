@@ -91,7 +91,8 @@ def _add_up(labels: Labels) -> bool:
 
 def _fills_a_gap(label: str, labels: Labels) -> bool:
     """Whether a state with this label lacks another, which it might then stand for."""
-    return any(label in own and len(set(own)) < len(labels.lines) for own in labels.of_states)
+    gaps = (own for own in labels.of_states if len(set(own)) < len(labels.lines))
+    return not labels.uniform and any(label in own for own in gaps)
 
 
 def _stands_alone(label: str, labels: Labels) -> bool:
@@ -126,6 +127,7 @@ _GUARD = "the label {} is a Boolean guard or a condition, and not one symbol."
 _RANGE = "the label {} is a range or class of characters. Give each symbol a transition."
 _REGEX = "the label {} is a regular expression. Give each step one symbol."
 _WILDCARD = "the label {} seems to stand for any other symbol. Give each symbol a transition."
+_PAIR = "the label {} may be an input and an output. If so, write the file as a Mealy machine."
 _LIST = "the label {} may be one symbol or several. Give each symbol a transition."
 
 OTHER_MODELS = (
@@ -133,8 +135,11 @@ OTHER_MODELS = (
     Notation(_STACK, r" / (?:push\(|pop\(|\('\S+', )"),
     Notation(_STACK, r"/ ?\([^,]+,[^,]+\)$", lambda labels: not labels.every(r".*/.*")),
     Notation(_STACK, r"(?i)\S ?[/,;:\[] ?push[( ]", lambda labels: labels.some(r"(?i)[/,;:\[] ?pop\b")),
+    Notation(_STACK, r"(?i)^push\(\w+\)$", lambda labels: labels.some(r"(?i)^pop\(\w+\)$"), _fills_a_gap),
     # The textbooks' "a, X → Y" and "a, Z/XZ".
-    Notation(_STACK, r"^[^\s,(]+ ?[,;] ?[^\s,]+ ?(?:→|->|;) ?\S+$", label=lambda label, _: "&#" not in label),
+    Notation(
+        _STACK, r"^[^\s,(/]+ ?[,;] ?[^\s,]+ ?(?:→|->|;) ?\S+$", label=lambda label, _: "&#" not in label
+    ),
     Notation(_STACK, r"[,;] ?(?:[Zz][0₀]?|[$⊥#ελ]) ?/", lambda labels: labels.every(r"[^,;]+[,;][^,;]+/.*")),
     Notation(
         "Turing machine: the label {} moves a head.",
@@ -155,7 +160,7 @@ OTHER_MODELS = (
     ),
     Notation("weighted automaton: the label {} has a weight.", r"/ ?-?\d*\.\d+$", lambda file: file.accepts),
     Notation(_BITS, r"^[01X](?: [01X])+$", lambda labels: labels.every("[01X ,]+") and labels.some("[X,]")),
-    Notation(_BITS, r"^X$", lambda labels: labels.every("[01X]"), _stands_alone),
+    Notation(_BITS, r"^X$", lambda labels: labels.every("[01X]") and labels.some("[01]"), _stands_alone),
 )
 """Checked on whole labels, before they are divided into inputs and outputs."""
 
@@ -165,9 +170,10 @@ SETS_OF_SYMBOLS = (
         r"^(?=.*[01])(?=.*[-Xx])[-01Xx]{2,}$",
         lambda labels: labels.every("[-01Xx]+") and len(set(map(len, labels.lines))) == 1,
     ),
-    Notation(_GUARD, r"\S (?:&|and not) \S|\S ?(?:&&|\|\||[∧∨]) ?\S|^¬.|^[!~]\(|\w&[!~]"),
+    Notation(_GUARD, r"\S (?:&|and not) \S|\S ?(?:&&|\|\||<[-=]>|[∧∨↔]) ?\S|^¬.|^[!~]\(|\w&[!~]"),
     Notation(_GUARD, r"(?:^|[\w)] ?)(?:[<>!=]=|[≤≥≠]) ?[-\w']|^\[?\w* ?[<>] ?-?\d+\]?$|^\w+ [<>] \w+$"),
     Notation(_GUARD, r"^[!~^]\w", lambda labels: not labels.some(r"^\?"), _fills_a_gap),
+    Notation(_GUARD, r"^\w+ \[[^\]\d][^\]]*\]$"),
     Notation(_GUARD, r"^not \w$|^\w+(?:&| and )\w+$", label=_joins_symbols),
     Notation(_RANGE, r"^(?:\S[-–]\S)+$|^'.'[-–]'.'$|^\[\S{2,}\]$", label=_ascends),
     Notation(_RANGE, rf"^\[\^.+\]$|^\[.*\w-\w.*\]\S?$|{_CODE}-.|.-{_CODE}|^\\[dwsDWS][*+]?$|^\w [-–] \w$"),
@@ -178,6 +184,7 @@ SETS_OF_SYMBOLS = (
     Notation(_LIST, r"^\(?[^|()]+\|[^|()][^()]*\)?$|^[^,(\[{<]+,."),
     Notation(_LIST, r"^\w+(?:(?:; ?| or )\w+)+$|^\w(?: \w)+$", label=_joins_symbols),
     Notation(_LIST, r"^[{\[]\w+(?:, ?\w+)+[}\]]$", label=_has_a_symbol),
+    Notation(_LIST, r"^\{\w+(?:, ?\w+)+\}$", lambda labels: not labels.uniform),
     Notation(_WILDCARD, r"^(?:Σ|∑|\\Sigma) ?[-−\\∖]."),
     Notation(_WILDCARD, r"(?i)^(?:else|others?|otherwise|any|anything|default|[Σ∑⊤])$", label=_fills_a_gap),
     Notation(_WILDCARD, r"(?i)^true$", lambda labels: not labels.some("(?i)^false$"), _fills_a_gap),
@@ -189,9 +196,7 @@ SETS_OF_SYMBOLS = (
         r"(?i)^\\?(?:eps|(?:var)?epsilon|lambda|[ɛ𝜀𝜖єλτ])$",
         lambda labels: not labels.uniform,
     ),
-    Notation(
-        "the label {} may be an input and an output, but the file does not read as a Mealy machine.",
-        r"^[^/]*[^/\s](?:/| / )[^/\s][^/]*$",
-    ),
+    Notation(_PAIR, r"^[^/]*[^/\s](?:/| / )[^/\s][^/]*$"),
+    Notation(_PAIR, "[:→>]", lambda labels: not labels.uniform and labels.every(r"\w+ ?(?::|→|->) ?\w+")),
 )
 """Checked on each input."""

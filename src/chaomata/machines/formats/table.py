@@ -62,17 +62,21 @@ def _is_as_written(header: list[str], rows: list[Row]) -> bool:
     )
 
 
-def _refuse_strays(rows: list[Row], draft: Draft) -> None:
+def _refuse_strays(rows: list[Row], draft: Draft, grid: bool = False) -> None:
     """Refuse a row of descriptions or totals. `rows` holds the cells with states or symbols, state first.
 
-    Such a row shares no name with another, and is more than a state that leads only to itself.
+    Such a row shares no name with another. In a grid, so does a state that leads only to itself.
     """
-    parts = {cell: re.findall(r"[^\s/,{}][^/,{}]*", unmarked(cell)) for _, cells in rows for cell in cells}
+    counts = Counter(chain.from_iterable(cells for _, cells in rows))
+    if all(counts[cells[0]] > cells.count(cells[0]) or unmarked(cells[0]) != cells[0] for _, cells in rows):
+        return
+    parts = {cell: re.findall(r"[^\s/,{}][^/,{}]*", unmarked(cell)) for cell in counts}
     names = [{part.strip() for cell in cells for part in parts[cell]} for _, cells in rows]
     uses = Counter(chain.from_iterable(names))
     for (line, cells), own in zip(rows, names, strict=True):
         alone = all(uses[name] == 1 or name in _UNDEFINED for name in own) and unmarked(cells[0]) == cells[0]
-        if alone and (cells[0].startswith(("(", "[", "<")) or len(own - {*_UNDEFINED}) > 1 < len(rows) - 1):
+        is_loop = grid and len(own - {*_UNDEFINED}) == 1 and cells[0][:1].isalnum()
+        if alone and cells[0] and len(rows) > 2 and not is_loop:
             draft.doubt(
                 "the row is not a transition: no other has its names. If it is a note, remove it.", line
             )
@@ -85,9 +89,7 @@ def _notes_columns(columns: dict[int, str], body: list[Row], draft: Draft, line:
     for index, title in columns.items():
         cells = {restore(cells[index]) for _, cells in body} - {""}
         is_notes = ROLE_OF_COLUMN.get(column_name(title)) == "notes"
-        leads = [
-            cell in states or not states.isdisjoint(re.findall(r"[^\s/,{}]+", cell)[:1]) for cell in cells
-        ]
+        leads = (not states.isdisjoint([cell, *re.findall(r"[^\s/,{}]+", cell)[:1]]) for cell in cells)
         if is_notes and not (cells and all(cell.partition("/")[0].strip() in states for cell in cells)):
             stateless[index] = True
         elif not any(leads) and (cells or len(title) > 1) and title not in EMPTY_MOVES:
@@ -136,6 +138,10 @@ def _read_transitions(head: Row, rows: list[Row], draft: Draft) -> None:
     for title, role in zip(header, roles, strict=True):
         if role in ("probabilistic machine", "pushdown automaton"):
             draft.refuse(f"{role}: the table has the column {title!r}.", header_line)
+        if role == "guard":
+            draft.doubt(
+                f"the column {title!r} puts conditions on transitions, which would be lost.", header_line
+            )
         if role not in (None, "notes") and roles.count(role) > 1:
             draft.refuse(f"more than one column gives the {role}, {title!r} among them.", header_line)
     if None in roles and not {"output", "accepting", "state_output"} & set(roles):
@@ -147,7 +153,7 @@ def _read_transitions(head: Row, rows: list[Row], draft: Draft) -> None:
         draft.literal = True
     named = [roles.index(role) for role in ("state", "input", "next")]
     if not draft.literal:
-        wide = [(row[0], _padded(row, header, draft)) for row in rows if row[1] != header and len(row[1]) > 1]
+        wide = ((row[0], _padded(row, header, draft)) for row in rows if row[1] != header and len(row[1]) > 1)
         _refuse_strays([(line, [cells[index] for index in named]) for line, cells in wide], draft)
     states = States(draft, marks="start" not in roles)
     symbols: Counter[str] = Counter()
@@ -201,7 +207,7 @@ def _read_grid(head: Row, rows: list[Row], draft: Draft) -> None:
         del columns[index]
     draft.symbols = list(columns.values())
     targets = [(line, [cells[0], *(cells[i].partition("/")[0] for i in columns)]) for line, cells in rows]
-    _refuse_strays(targets, draft)
+    _refuse_strays(targets, draft, grid=True)
 
     states = States(draft, marks=True)
     body = []

@@ -18,6 +18,7 @@ ROLE_OF_COLUMN = {
         "accepting": "accepting accept final isaccepting isfinal",
         "start": "start initial isstart isinitial",
         "notes": "note notes comment comments remark remarks description meaning explanation memo",
+        "guard": "guard condition",
         "probabilistic machine": "probability prob weight",
         "pushdown automaton": "push pop stack",
     }.items()
