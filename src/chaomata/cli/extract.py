@@ -57,6 +57,8 @@ def extract(
         if path.suffix.lower() not in suffixes:
             raise FileError(f"{path}: the name must end in one of {', '.join(suffixes)}.")
         files.require_new(path)
+    if out.suffix.lower() == ".att":
+        files.require_new(f"{out}.syms")
 
     chosen = None if alphabet is None else from_flag(alphabet)
     found = cm.extraction(opened, alphabet=chosen, max_states=max_states, effort=effort, seed=seed)
