@@ -5,6 +5,7 @@ file to a `Draft`, and `write(machine) -> str`. It may have `companions(machine)
 beside the machine's, by what their names add to its name.
 """
 
+import gc
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -24,8 +25,14 @@ def read_machine(path: files.PathLike, start: str | None = None) -> Machine:
     draft = Draft(Path(path), None if start is None else str(start), plain)
     if not text.strip():
         draft.refuse("the file is empty.")
-    _format_of(path).read(text, draft)
-    return draft.build()
+    collecting = gc.isenabled()
+    gc.disable()  # It would spend as long as the reader on a large file's many small objects, and free none.
+    try:
+        _format_of(path).read(text, draft)
+        return draft.build()
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def write_machine(machine: Machine, path: files.PathLike, overwrite: bool = False) -> None:
