@@ -87,3 +87,16 @@ def test_smaller_groups_make_the_same_updates(monkeypatch):
     assert 1 < make_shape(machine, fit_settings(resolve(**chosen), machine, None)).rows < 8
     small = cm.train(machine, **chosen)
     np.testing.assert_allclose(small.network.feedback_weights, usual.network.feedback_weights, atol=2e-5)
+
+
+@linux
+def test_a_sweep_starts_only_the_threads_that_fit():
+    program = """
+import psutil, resource, chaomata as cm
+study = dict(machine="ring:3", trials=32, seeds=24, accuracy_lengths=[])
+cm.sweep(**study, workers=1)
+limit = psutil.Process().memory_info().vms + 2**29
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+print(set(cm.sweep(**study, workers=24).status.values.tolist()))
+"""
+    assert python(program).stdout == "{'unsolved'}\n"

@@ -108,3 +108,18 @@ def test_a_second_run_is_refused_at_the_start_and_a_killed_one_goes_on(command, 
             first.kill()
     assert second.status == 2 and "Another run is training" in second.err
     assert command(*arguments).status == 0 and "Going on from trial" in caplog.text
+
+
+def test_words_that_earlier_training_may_have_used_are_not_called_held_out(tmp_path):
+    data, test = (
+        cm.sample("tomita:4", 200, max_length=9),
+        cm.sample("tomita:4", 9, min_length=10, max_length=11),
+    )
+
+    def further(first, second):
+        cm.train(data, trials=32, **first).network.save(tmp_path / "net", overwrite=True)
+        return cm.train(data, trials=32, network=tmp_path / "net", **second)
+
+    assert "held-out" in str(further({"held_out": 0.3}, {"seed": 1}))
+    for run in further({"test": test}, {}), further({}, {"held_out": 0.3}):
+        assert run.overlap is None and "may have used" in str(run)

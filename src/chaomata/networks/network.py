@@ -63,6 +63,8 @@ class Network(Model):
     readout_bias: Floats
     hardened: bool = False
     """Whether it was fitted to a machine's states, and so was not learned from examples alone."""
+    held_out: float = 0.0
+    """The share of all words that its training has kept aside throughout; 0 if none is known to be."""
     coverage = Coverage()
 
     def __post_init__(self) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def network_metadata(network: Network) -> dict[str, str]:
         "symbols": json.dumps(network.symbols),
         "outputs": json.dumps(network.outputs),
         "hardened": json.dumps(network.hardened),
-    }
+    } | ({"held_out": repr(network.held_out)} if network.held_out else {})
 
 
 def save_network(network: Network, path: PathLike, overwrite: bool = False) -> None:
@@ -146,4 +147,5 @@ def network_from_tensors(tensors: dict[str, Any], metadata: dict[str, str]) -> N
         tuple(stored_names(metadata, "outputs")),
         **{field: tensors[name] for field, name in TORCH_NAMES.items()},
         hardened=metadata.get("hardened") == "true",
+        held_out=float(share) if re.fullmatch(r"0\.\d+", share := metadata.get("held_out", "")) else 0.0,
     )

@@ -123,8 +123,8 @@ def estimate(
     **keys: Any,
 ) -> Estimate:
     """Check a study as `sweep` would, and time a moment of a few of its runs. Nothing is written."""
-    study, threads = as_study(study, keys), worker_count(workers)
-    points = expand(study)
+    points = expand(study := as_study(study, keys))
+    threads = worker_count(workers, points)
     make_index(study, points)
     store = None if out is None else Store(out)
     if store is not None:

@@ -23,6 +23,7 @@ training, a random stream, a measure, or a default in `Settings`. Stored runs ar
 DATA_VERSION = 2
 """The same, for a change that only touches runs on labelled sequences."""
 
+DATA_COPIES = 7  # of its symbols: the parts of a split, and the indices that select them
 LABELLED = ("machine", "recipe", "feedback_matrix")  # their coordinate is the name that the study gave
 
 
@@ -38,6 +39,8 @@ class Point(NamedTuple):
     device: str
     work: int
     """Steps × weights, were every trial of the longest length."""
+    memory: int
+    """Bytes, while it runs."""
 
 
 class Job(NamedTuple):
@@ -113,7 +116,8 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     if isinstance(task, Dataset) and given.get("supervision") == "every":
         raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
     settings = fit_settings(asked, task, None)
-    check_memory(shape := make_shape(task, settings), settings)
+    memory = check_memory(shape := make_shape(task, settings), settings)
+    memory += DATA_COPIES * task.tokens.nbytes if isinstance(task, Dataset) else 0
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
     if data not in checked:
         _check_data(study, task, settings)
@@ -123,7 +127,15 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     digest = identity(task, study.test, settings, probes._asdict())
     work = settings.trials * settings.lengths[-1] * shape.size
     return Point(
-        coordinates, chosen, digest, probes, settings.trials, settings.record_every, settings.device, work
+        coordinates,
+        chosen,
+        digest,
+        probes,
+        settings.trials,
+        settings.record_every,
+        settings.device,
+        work,
+        memory,
     )
 
 

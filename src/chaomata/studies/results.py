@@ -21,7 +21,7 @@ from chaomata.networks.storage import network_from_tensors
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
 from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, Record, part
-from chaomata.studies.store import Store, store_of
+from chaomata.studies.store import Scratch, Store, store_of
 from chaomata.training.settings import Settings
 
 # HDF5 has no checksum for text, and ignores what follows its own end. So this and a digest go there.
@@ -175,6 +175,8 @@ def _record(results: xr.Dataset | PathLike, coordinates: dict[str, Any]) -> Reco
     if (store := store_of(results.encoding)) is None:
         raise SettingError("These results no longer know their folder. Give the folder in their place.")
     record = store.read(str(runs.values[present.values].item()))
+    if record is None and isinstance(store, Scratch):
+        raise SettingError("That run is of other results than the first that were joined. Give its own.")
     if record is None:
         raise FileError(f"That run is unfinished, missing or damaged in {store.folder}. Run the sweep again.")
     if "network" not in record:

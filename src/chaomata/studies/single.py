@@ -32,7 +32,7 @@ def _identity(trainer: Trainer, further: bool) -> str:
 
 @contextmanager
 def _noted(stops: list[int]) -> Iterator[None]:
-    """Note a first Ctrl-C or SIGTERM in `stops`, and let a second act at once."""
+    """Note a first Ctrl-C, SIGTERM or SIGHUP in `stops`, and let a second act at once."""
     usual: dict[int, Any] = {}
 
     def restore() -> None:
@@ -44,7 +44,7 @@ def _noted(stops: list[int]) -> Iterator[None]:
         restore()
 
     with suppress(ValueError):  # Only the main thread gets signals.
-        for number in signal.SIGINT, signal.SIGTERM:
+        for number in filter(None, [signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", None)]):
             if signal.getsignal(number) not in (signal.SIG_IGN, None):
                 usual[number] = signal.signal(number, note)
     try:

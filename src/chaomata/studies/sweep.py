@@ -12,7 +12,7 @@ import xarray as xr
 from chaomata.errors import SettingError
 from chaomata.files import PathLike
 from chaomata.progress import progress_bar
-from chaomata.resources import single_threaded_blas
+from chaomata.resources import free_memory, single_threaded_blas
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
 from chaomata.studies.paper_design import keep_machine
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 CHECKPOINT_SECONDS = 30.0
 MOST_WORKERS = 4096
+THREAD_BYTES = 150 * 2**20  # of addresses: its stack, its allocator's and BLAS's arenas, and blocks of words
 
 
 def as_study(study: Study | PathLike | None, keys: dict[str, Any]) -> Study:
@@ -40,8 +41,10 @@ def as_study(study: Study | PathLike | None, keys: dict[str, Any]) -> Study:
     return study
 
 
-def worker_count(workers: int | None) -> int:
-    return usable_cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
+def worker_count(workers: int | None, points: list[Point]) -> int:
+    """As many as were asked for, or as there are cores, as far as their runs fit in memory together."""
+    wanted = usable_cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
+    return max(1, min(wanted, free_memory() // (max(point.memory for point in points) + THREAD_BYTES) - 1))
 
 
 def pending_runs(study: Study, points: list[Point], store: Store | None) -> list[tuple[Point, int]]:
@@ -74,10 +77,10 @@ def sweep(
     cluster instead. A run under way is saved every `checkpoint_every` seconds.
     """
     study = as_study(study, keys)
-    threads, seconds = worker_count(workers), number("checkpoint_every", checkpoint_every, 0)
+    seconds = number("checkpoint_every", checkpoint_every, 0)
     remote = client is not None or scheduler is not None
     points = expand(study)
-    index = make_index(study, points)
+    index, threads = make_index(study, points), worker_count(workers, points)
     store = Scratch() if out is None else Store(out)
     if out is not None:
         store.check_usable()

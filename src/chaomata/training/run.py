@@ -51,7 +51,9 @@ class Run:
     """For each length of the curriculum, the trial at which it began."""
     curve: Curve
     overlap: int | None = None
-    """How many of the test sequences are in the training data too; None if that is a machine's words."""
+    """How many of the test sequences are in the training data too; None if that cannot be known."""
+    name: str = ""
+    """Of what was trained on."""
 
     @property
     def solved(self) -> bool:
@@ -95,7 +97,7 @@ class Run:
     def summary(self) -> dict[str, Any]:
         """The outcome and the settings, as plain values."""
         return {
-            "task": self.task.name,
+            "task": self.name,
             "status": self.status,
             "score": self.score,
             "accuracy": self.test.accuracy,
@@ -113,16 +115,16 @@ class Run:
         length = max(length for length, trial in self.reached.items() if trial is not None)
         data = isinstance(self.task, Dataset)
         outcome = {
-            "solved": f"Solved {self.task.name} after {self.trials_to_solve or 0:,} trials",
-            "unsolved": f"Did not solve {self.task.name} in {self.trials:,} trials"
+            "solved": f"Solved {self.name} after {self.trials_to_solve or 0:,} trials",
+            "unsolved": f"Did not solve {self.name} in {self.trials:,} trials"
             + ("" if data else f"; got to length {length} of {max(self.reached)}"),
-            "diverged": f"Diverged on {self.task.name} after {self.trials:,} trials",
+            "diverged": f"Diverged on {self.name} after {self.trials:,} trials",
         }[self.status]
         network, where = self.network, "on held-out data" if data else f"at length {self.test_length:,}"
         if self.overlap:
             where = f"on the test data, which shares {self.overlap:,} of its words with the training data"
         elif data and self.overlap is None:
-            where = "on the test data, whose words training may have drawn too"
+            where = "on the test data, which its training may have used too"
         lines = [
             f"{outcome} ({'hardened ' * network.hardened}{network.cell}, {network.hidden_size} units).",
             f"Accuracy {where}: {self.test}.",
@@ -139,7 +141,7 @@ class Run:
         return "\n".join(lines)
 
     def __repr__(self) -> str:
-        return f"<Run on {self.task.name!r}: {self.status}, score={self.score:.3f}, trials={self.trials:,}>"
+        return f"<Run on {self.name!r}: {self.status}, score={self.score:.3f}, trials={self.trials:,}>"
 
     def _repr_html_(self) -> str:
         return "<br>".join(map(html.escape, str(self).split("\n")))

@@ -50,10 +50,12 @@ def _split(task: Task, test: Dataset | None, settings: Settings) -> Parts:
     return Parts(set_aside(known, VALIDATION_SHARE, 1)[0] if validated else known, known, test)
 
 
-def _overlap(parts: Parts) -> int | None:
+def _overlap(parts: Parts, fresh: bool) -> int | None:
+    """`fresh` says that no earlier training can have used the test words."""
     if not (isinstance(parts.check, Dataset) and isinstance(parts.test, Dataset)):
         return None
-    return int(np.isin(word_hashes(parts.test), word_hashes(parts.check)).sum())
+    shared = int(np.isin(word_hashes(parts.test), word_hashes(parts.check)).sum())
+    return shared if shared or fresh else None
 
 
 class Trainer:
@@ -80,6 +82,10 @@ class Trainer:
         self.initial_network = (
             new_network(task, settings) if network is None else in_task_order(network, task)
         )
+        # Words are set aside from the lowest hash up, so a smaller share is part of a larger one.
+        share = settings.held_out if isinstance(task, Dataset) and test is None else 0.0
+        self._kept_aside = share if network is None else min(share, network.held_out)
+        self._fresh = network is None or network.held_out >= share > 0
         self.plan = make_plan(self.shape, settings, longest)
         self.memory = make_memory(self.shape, settings, self.plan)
         self.memory.weights[:] = self.shape.pack(self.initial_network.parameters)
@@ -166,7 +172,7 @@ class Trainer:
     def network(self) -> Network:
         """The network as it is now."""
         parameters: dict[str, Any] = self.shape.unpack(self.memory.weights)
-        return replace(self.initial_network, **parameters)
+        return replace(self.initial_network, **parameters, held_out=self._kept_aside)
 
     def checkpoint(self) -> dict[str, Any]:
         """Copies of the arrays that `restore` needs. They do not depend on the processor's vector width."""
@@ -247,5 +253,6 @@ class Trainer:
                 length: None if trial < 0 else trial for length, trial in zip(lengths, reached, strict=True)
             },
             curve=self._curve(),
-            overlap=_overlap(self.parts),
+            overlap=_overlap(self.parts, self._fresh),
+            name=self.parts.check.name,
         )

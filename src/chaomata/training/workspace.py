@@ -135,10 +135,12 @@ def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]
     }
 
 
-def check_memory(shape: Shape, settings: Settings) -> None:
+def check_memory(shape: Shape, settings: Settings) -> int:
+    """The bytes that the run needs, if they are free."""
     # Drawing the initial weights holds a few float64 copies of them.
     items = sum(map(prod, _float_shapes(shape, settings).values())) + 8 * shape.size
     require_memory(4 * items, f"hidden_size={shape.hidden_size} with lengths up to {settings.lengths[-1]:,}")
+    return 4 * items
 
 
 def make_memory(shape: Shape, settings: Settings, plan: Plan) -> Memory:

@@ -6,6 +6,7 @@ plain number may only pass values around: it may not compare, compute, slice or 
 
 import builtins
 import dis
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -20,40 +21,11 @@ _BUILTINS = (enumerate, len, list, range, super, tuple)
 _LOOKUPS = {name for kind in (dict, list, set, int) for name in dir(kind)} - {"append", "__call__"}
 # Beginnings of names, since each Python has its own variants. An unknown instruction is not harmless.
 _HARMLESS = (
-    *(
-        "LOAD_",
-        "STORE_",
-        "CALL",
-        "PRECALL",
-        "KW_NAMES",
-        "PUSH_NULL",
-        "RESUME",
-        "RETURN_",
-        "MAKE_",
-        "SET_FUNCTION",
-    ),
-    *(
-        "BUILD_TUPLE",
-        "BUILD_LIST",
-        "LIST_",
-        "UNPACK_SEQUENCE",
-        "COPY",
-        "SWAP",
-        "NOP",
-        "NOT_TAKEN",
-    ),
-    *(
-        "GET_ITER",
-        "FOR_ITER",
-        "END_FOR",
-        "POP_ITER",
-        "POP_TOP",
-        "JUMP_FORWARD",
-        "JUMP_BACKWARD",
-        "EXTENDED_ARG",
-        "RERAISE",
-    ),
-)
+    "LOAD_", "STORE_", "CALL", "PRECALL", "KW_NAMES", "PUSH_NULL", "RESUME", "RETURN_", "MAKE_",
+    "SET_FUNCTION", "BUILD_TUPLE", "BUILD_LIST", "LIST_", "UNPACK_SEQUENCE", "COPY", "SWAP", "NOP",
+    "NOT_TAKEN", "GET_ITER", "FOR_ITER", "END_FOR", "POP_ITER", "POP_TOP", "JUMP_FORWARD", "JUMP_BACKWARD",
+    "EXTENDED_ARG", "RERAISE",
+)  # fmt: skip
 
 
 @contextmanager
@@ -73,6 +45,9 @@ def watched(frames: set[FrameType], fail: Callable[[str], Any]) -> Iterator[None
     with ExitStack() as stack:
         for kind in torch._C.ScriptFunction, torch._C.ScriptMethod:
             stack.enter_context(patch.object(kind, "__call__", guarded(kind.__call__)))
+        if gc.isenabled():  # The collector's callbacks would pass for the user's functions.
+            stack.callback(gc.enable)
+            gc.disable()
         stack.callback(sys.settrace, sys.gettrace())
         sys.settrace(note)
         yield
