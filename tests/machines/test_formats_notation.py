@@ -56,16 +56,20 @@ NOTATION = {
         "'x'-'z'",
         r"\u0000-\uffff",
         r"\d",
+        *["a-zA-Z_", "a-zA-Z0-9_", "a-z A-Z", "(a-z)", "'a'..'z'", "a..=z", "0 to 9", "0x00-0x7F", "80-BF"],
+        *["[eE]", "[-+]", "[a-z]*?", "A-Za-z0-9+$", "[ACGT]", "[[:alpha:]]"],
     ],
-    "regular expression": ["(x+y)*x", "x*", "xy*", "x+y", "(x|y)*", ".*", "(xy)+", "b+", "b?"],
+    "regular expression": [
+        *["(x+y)*x", "x*", "xy*", "x+y", "(x|y)*", ".*", "(xy)+", "b+", "b?"],
+        *["xy+yx", "x+", "x?", "x(y|z)", "x{2,3}", "x∗", "x⁺"],
+    ],
     "one symbol or several": ["x|y", "coin|kick", "x;y", "x y", "x or y", "{b,c}"],
     "guard": [
         "x & y",
         "x && y",
         "x ∧ y",
         "x <-> y",
-        "!x",
-        "~x",
+        *["^x", "x AND y", "req OR ack", "NOT x", "x -> y", "Not(x)"],
         "x > 0",
         "n<=5",
         "x == y",
@@ -91,6 +95,19 @@ NAMES = [
     ["log-in", "time out", "not found", "GET /a", "x:1", "[timeout]", "<pad>", "(0, 1)", "c++"],
     ["push(1)", "pop"],
     ["X", "O"],
+    ["!send", "recv"],
+    ["!req", "resp", "!resp", "req"],
+    ["a", "~a", "b"],
+    ["!send", "save&exit"],
+    ["a?", "a!", "b+", "b-"],
+    ["TLS 1.2", "TLS 1.3"],
+    ["0.25 EUR", "0.5 EUR"],
+    ["[BOS]", "[CLS]", "[EOS]"],
+    ["[00]", "[01]", "[11]"],
+    ["S", "A", "S+A", "ACK", "ACK+", "syn+ack"],
+    ["door:open", "door:close"],
+    ["<a>", "</a>"],
+    ["push button", "pop balloon", "1 to 2", "f(x+y)", "x_{1}"],
 ]
 
 
@@ -120,6 +137,20 @@ def test_a_learners_complete_machine_has_only_names(file):
     assert set(load_machine(file(*dot(f"__start0 -> p; q [shape=doublecircle]\n{edges}"))).symbols) == set(
         names
     )
+
+
+@pytest.mark.parametrize("start", ["__start0", "start"])
+def test_a_complete_machine_has_guards_and_wide_ranges_too(file, start):
+    def complete(stay, go):
+        edges = (f'{a} -> {a} [label="{stay}"] {a} -> {b} [label="{go}"]' for a, b in ("pq", "qp"))
+        return file(*dot(f"{start} -> p; q [shape=doublecircle]; {' '.join(edges)}"))
+
+    assert load_machine(complete("!a | !b", "a & b")).output(["a&b", "a&~b"]) == "accept"
+    assert load_machine(complete("!a & !b", "a | b")).output(["~a&b"]) == "accept"
+    assert load_machine(complete("a-b", "b-a")).symbols == ("a-b", "b-a")
+    for ranges in (("[^a-z]", "[a-z]"), ("0-9", "a-z")):
+        with pytest.raises(FileError, match="is a range"):
+            load_machine(complete(*ranges))
 
 
 def test_a_character_reference_makes_a_name(file):
@@ -158,6 +189,13 @@ GOOD = [
         dot('__start0 -> p; p -> p [label="!a/0"]; p -> q [label="a/1"]; q -> q [label="true/2"]'),
         {"a ~a": "2"},
     ),
+    (dot(FORK.format("!a", "a") + 'q -> q [label=b] q -> p [label="!b"]'), {"a&b ~a&b": "accept"}),
+    (dot(START + 'p -> q [label="!a"] q -> q [label=true]'), {"~a a": "accept", "a": "reject"}),
+    (dot(START + 'p -> q [label="!a"] q -> p [label=a] q -> q [label=b]'), {"!a b": "accept"}),
+    (dot('start -> p; p -> q [label="1/2"] p -> p [label="2/4"]'), {"2": "4"}),
+    (("att", "0\t1\t<phi>\t<phi>\n0\t0\teps\teps\n1\t0\t[a-z]\t[a-z]\n1\n"), {"eps <phi>": "accept"}),
+    (("att", "0 1 a\n1\n0 2 b\n2\n"), {"a": "accept", "b": "accept"}),
+    (("csv", ",a-b,c\n>p,q,p\n*q,p,q\n"), {"a-b c": "accept"}),
     (dot(FORK.format("b | c", "a")), ODD_A | {"c a": "accept"}),
     (dot('__start0 -> p; p -> p [label="0/1"]; p -> p [label="1/2"]'), {"1": "2"}),
     (dot('__start0 -> p; p -> q [label="a/0.5"]; q -> p [label="a/(1,2)"]'), {"a": "0.5", "a a": "(1,2)"}),
@@ -196,6 +234,28 @@ BAD = [
     (dot(FORK.format(r"0\n0", r"1\n1"), "MONA_DFA"), "columns of bits"),
     (dot(FORK.format("0", "a, b, ..., z")), "range"),
     (dot(FORK.format("a, Z/AZ", "b, A/ε")), "pushdown"),
+    (dot(FORK.format("a,A/AA", "b,A/e")), "pushdown"),
+    (dot(FORK.format("a,Z,AZ", "b,A,e")), "pushdown"),
+    (dot(FORK.format("(a,Z,AZ)", "(b,A,ε)")), "pushdown"),
+    (dot(FORK.format("a, +A", "b, -A")), "pushdown"),
+    (dot(FORK.format("push A", "a") + 'q -> q [label="pop A"]'), "pushdown"),
+    (dot(FORK.format("a (1/2)", "b (1/3)")), "probabilistic"),
+    (dot(FORK.format("0.5: a", "0.5: b") + 'q -> q [label="1: a"]'), "probabilistic"),
+    (dot(FORK.format(r"a\n0.5", r"b\n0.25")), "probabilistic"),
+    (dot(FORK.format("a/1", "b/3")), "only some states accept"),
+    (dot(FORK.format("(0,X)", "(1,1)")), "column of bits"),
+    (dot(FORK.format("[0 X]", "[1 1]")), "column of bits"),
+    (dot(FORK.format("!a", "a") + "q -> q [label=b]"), "'!a' is a Boolean guard"),
+    (dot(FORK.format(r"a /\\ b", "c")), "Boolean guard"),
+    (dot(FORK.format(r"\\p{L}", "0")), "range"),
+    (dot("initial -> p; q [shape=doublecircle]; p -> q -> p [label=<a-b>]", "Automaton"), "range"),
+    (("att", "0 1 [a-z]\n1\n"), "range"),
+    (("att", "0\t1\teps\teps\n1\t2\tb\tb\n2\n"), "'eps' seems to mean no input"),
+    (("att", "0 1 <EPS>\n0 0 b\n1 1 b\n1\n"), "'<EPS>' seems to mean no input"),
+    (("att", "0 1 <phi>\n1\n"), "wildcard"),
+    (("att", "0 1 1 2\n1 0 2 1\n1\n"), "an acceptor's weights"),
+    (("att", "0 1 a\n1\n0 1 b\n1 2 b\n2\n"), "line 3: .*several machines"),
+    (("att", "0 1 a\n0\n1 0 a\n0 1 b\n1 1 b\n1\n"), "line 4: .*several machines"),
     (dot(FORK.format("a/push A", "b/pop A")), "pushdown"),
     (dot(FORK.format("a/b, R", "b/b, L")), "Turing"),
     (dot(FORK.format("a (0.3)", "b (0.6)") + 'q -> q [label="a (1)"]'), "probabilistic"),
@@ -275,7 +335,7 @@ formulas = st.recursive(
 @given(formulas)
 def test_guards_agree_with_python(formula):
     guard, python = formula
-    assert guards.recognises([guard, "p & q & ~r"])
+    assert guards.recognises([guard, "p & q & ~r"], ())
     symbols, satisfying = guards.expand({guard, "p & q & ~r"}, 1)
     truths = [eval(python, dict(zip("pqr", bits, strict=True))) for bits in product([False, True], repeat=3)]
     assert symbols[6] == "p&q&~r"

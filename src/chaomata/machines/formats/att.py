@@ -5,10 +5,10 @@ The first line begins with the start state.
 
 import re
 from collections import defaultdict
-from itertools import pairwise
 
 from chaomata.label_text import escape, unescape
 from chaomata.machines.formats.draft import Draft
+from chaomata.machines.formats.notation import WIDE_RANGE
 from chaomata.machines.formats.writing import arcs, state_outputs
 from chaomata.machines.machine import Machine
 
@@ -17,7 +17,8 @@ _NO_WEIGHT = re.compile(r"-?0(\.0*)?")
 _FRACTION = re.compile(r"-?\d+\.\d+")
 _WEIGHT = re.compile(r"-?(?!0$)(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]\d+)?")  # fstprint leaves out a weight of 0.
 _EMPTY_FIELD = re.compile(r"\d+\t\d+\t(?: *(?:\t|$)|(?P<input>\S+)\t\t-?\d+\.\d+$)")
-_SPECIAL = re.compile(r"@_(?:IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\..+@|<(?:phi|rho|sigma)>")
+_SPECIAL = re.compile(r"@_(?:IDENTITY|UNKNOWN)_SYMBOL_@|@[PNRDCU]\..+@|(?P<matcher><(?:phi|rho|sigma)>)")
+_LIKE_EPSILON = re.compile(r"(?i)<?eps(?:ilon)?>?")
 
 Line = tuple[int, list[str]]
 
@@ -35,23 +36,14 @@ def read(text: str, draft: Draft) -> None:
             cut = number == lines[-1][0] and len(fields) == 3 and not text.endswith(("\n", "\r"))
             advice = "Is the file cut short?" if cut else "The second may be an output or a weight."
             draft.refuse(f"arcs mix one and two labels. {advice}", number)
-    for (above, before), (number, fields) in pairwise(lines):
-        if (
-            number > above + 1
-            and len(before) <= 2 < len(fields)
-            and fields[0] == moves[0][1][0]
-            and moves[0][0] < number
-        ):
-            draft.doubt("the file seems to hold several machines, divided by blank lines.", number)
+    if restart := _second_machine(lines):
+        draft.doubt("the file seems to hold several machines, one after the other.", restart)
     if _may_be_weights([fields[2:] for _, fields in moves]):
         draft.doubt("the fourth column may be an acceptor's weights or a transducer's outputs.", moves[0][0])
     pyfoma = all(fields[-1] == "0.0" for _, fields in lines)
-    for number, (_, _, symbol, *_) in moves:
-        if symbol not in draft.names and (_SPECIAL.fullmatch(symbol) or (pyfoma and symbol == ".")):
-            draft.doubt(f"the label {symbol!r} is a wildcard or a flag, and not one symbol.", number)
-        draft.names.add(symbol)
-    draft.names = set(map(unescape, draft.names))
-    if _is_as_printed(lines):
+    printed = _is_as_printed(lines)
+    _check_labels(moves, draft, pyfoma, ours=printed and " " not in text)
+    if printed:
         draft.literal = True
     elif draft.start is None and lines[0][1][0] != "0" and any(fields[0] == "0" for _, fields in lines):
         _doubt_start(lines[0], moves, pyfoma, draft)
@@ -73,6 +65,8 @@ def read(text: str, draft: Draft) -> None:
             outputs[key] = "accept" if endings.get(key) else "reject"
         elif endings and not endings.get(key):
             cause = f"state {key} is not final, but a transducer is a Mealy machine only if all states are."
+            if all(_WEIGHT.fullmatch(fields[3]) or fields[3] == "0" for _, fields in moves):
+                cause = f"the fourth column seems to hold an acceptor's weights. If it holds outputs: {cause}"
             draft.refuse(cause, first_lines[key])
         draft.add_state(key, first_lines[key], outputs.get(key, outputs.get(next(iter(draft.starts)))))
     for number, (source, target, symbol, *rest) in moves:
@@ -138,6 +132,44 @@ def _is_as_printed(lines: list[Line]) -> bool:
     return order == sorted(order) and all(
         len(rest) in (0, 3) or rest == ["Infinity"] for _, (_, *rest) in lines
     )
+
+
+def _second_machine(lines: list[Line]) -> int | None:
+    """The line that returns to the start after a final state, and follows a gap or describes states anew."""
+    start, ended, left = lines[0][1][0], False, False
+    for index, (number, fields) in enumerate(lines):
+        above, before = lines[index - 1]
+        if (
+            ended
+            and left
+            and len(fields) > 2
+            and fields[0] == start
+            and (before[0] != start or not before[2:])
+        ):
+            earlier, later = (
+                {own[0] for _, own in part if own[0] != start or len(own) < 3}
+                for part in (lines[:index], lines[index:])
+            )
+            return number if number > above + 1 or earlier & later else None
+        ended, left = ended or len(fields) < 3, left or len(fields) > 2
+    return None
+
+
+def _check_labels(moves: list[Line], draft: Draft, pyfoma: bool, ours: bool) -> None:
+    """Labels are names, with few exceptions, and fewer if the file is laid out as `ours` are."""
+    for symbol, number in {fields[2]: number for number, fields in reversed(moves)}.items():
+        special = _SPECIAL.fullmatch(symbol)
+        if (special and not (ours and special["matcher"])) or (pyfoma and symbol == "."):
+            draft.doubt(f"the label {symbol!r} is a wildcard or a flag, and not one symbol.", number)
+        if not ours and symbol[0] in "[\\" and re.search(WIDE_RANGE, symbol):
+            draft.doubt(f"the label {symbol!r} is a range or class of characters.", number)
+        if _LIKE_EPSILON.fullmatch(symbol) and symbol not in _EPSILONS:
+            having = {fields[0] for _, fields in moves if fields[2] == symbol}
+            others = {fields[0] for _, fields in moves if fields[2] not in (symbol, _EPSILONS[0])}
+            # Textbook constructions give a state an ε move or symbols, but not both.
+            if others - having and (not ours or symbol[0] == "<" or others.isdisjoint(having)):
+                draft.doubt(f"non-deterministic: {symbol!r} seems to mean no input (epsilon).", number)
+        draft.names.add(unescape(symbol))
 
 
 def _doubt_start(first: Line, moves: list[Line], pyfoma: bool, draft: Draft) -> None:
@@ -208,5 +240,7 @@ def _field(label: str, disguise: bool = False) -> str:
         return _EPSILONS[0]
     if disguise:
         return "".join(f"&#x{ord(character):x};" for character in label)
-    reserved = label in _EPSILONS or _FRACTION.fullmatch(label) or _SPECIAL.fullmatch(label)
+    reserved = label in _EPSILONS or any(
+        kind.fullmatch(label) for kind in (_FRACTION, _SPECIAL, _LIKE_EPSILON)
+    )
     return escape(label, r" |\A" if reserved else " ")

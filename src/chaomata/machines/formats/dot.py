@@ -8,7 +8,7 @@ from chaomata.machines.formats import dot_marks as marks
 from chaomata.machines.formats import guards
 from chaomata.machines.formats.dot_graph import Edge, Graph, parse
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
-from chaomata.machines.formats.notation import OTHER_MODELS, Labels
+from chaomata.machines.formats.notation import OTHER_MODELS, WIDE_RANGE, Labels
 from chaomata.machines.formats.writing import arcs, declaration, read_declaration, state_outputs
 from chaomata.machines.machine import Kind, Machine
 
@@ -64,15 +64,22 @@ def read(text: str, draft: Draft) -> None:
     plain = {inputs: labels.plain(inputs) for inputs in dict.fromkeys(inputs for _, inputs, _ in moves)}
     if declared and draft.names.issuperset(plain.values()):
         draft.literal = True
-    # A learner gives each state every symbol, and knows no notation.
+    # A learner gives each state every symbol, and knows little notation.
     pairs = {(edge.source, inputs) for edge, inputs, _ in moves} if from_tool and not draft.literal else ()
     learned = len(plain) > 1 and len(pairs) == len(plain) * len(graph.nodes)
-    if not (draft.literal or declared or learned) and guards.recognises(plain.values()):
+    guarded = ((edge.source, plain[inputs]) for edge, inputs, _ in moves)
+    if not (draft.literal or declared) and guards.recognises(plain.values(), guarded, learned):
         _add_guarded(moves, plain, draft)
     else:
         _add_listed(moves, plain, draft, commas=not (mealy and from_tool))
     if learned:
-        draft.names.update(plain.values())
+        draft.names.update(name for name in plain.values() if not re.search(WIDE_RANGE, name))
+    if mealy and labelled and 0 < len(accepting) < len(graph.nodes):
+        draft.doubt(
+            f"only some states accept, which the Mealy machine that {labelled[0][1][:60]!r} implies would "
+            "lose. The labels may hold weights, probabilities or a stack.",
+            labelled[0][0].line,
+        )
 
 
 def write(machine: Machine) -> str:
@@ -128,6 +135,10 @@ def _refuse_other_tools(graph: Graph, draft: Draft) -> None:
     for text, line in sorted(texts.items(), key=lambda item: item[1]):
         if (graph.name == "MONA_DFA" or "X" in text) and re.fullmatch(r"[01X ,]+(?:\\n[01X ,]+)+", text):
             draft.doubt("MONA output: the labels are columns of bits, with X for either value.", line)
+        if re.fullmatch(r"[^\W\d]\w*\\n0?\.\d+", text):
+            draft.doubt(f"probabilistic machine: {text!r} has a probability below its symbol.", line)
+        if graph.name == "Automaton" and "initial" in graph.nodes and re.fullmatch(".-.", text):
+            draft.doubt(f"dk.brics output: the label {text!r} is a range of characters.", line)
         if graph.name == "FST" and re.search(r"./-?[\d.]+$", text):
             draft.doubt(f"weighted automaton: {text!r} has a weight.", line)
         if graph.name == "FST" and "." in text.split(", ") and "Sigma" in graph.attributes.get("label", ""):
@@ -170,10 +181,9 @@ def _add_listed(moves: list[Move], plain: dict[str, str], draft: Draft, commas: 
     for inputs, whole in plain.items():
         parts = [inputs] if whole in known else labels.alternatives(inputs, commas=commas)
         symbols[inputs] = list(map(labels.plain, parts))
-        # A character reference keeps punctuation from meaning anything.
-        draft.names.update(
-            labels.plain(part) for part in parts if "&#" in part or ("," in part and not commas)
-        )
+        # A character reference keeps punctuation from meaning anything. A doubled backslash does not.
+        escaped = (part for part in parts if re.search("&#(?!92;)", part) or ("," in part and not commas))
+        draft.names.update(map(labels.plain, escaped))
     for edge, inputs, output in moves:
         for symbol in symbols[inputs]:
             if symbol in EMPTY_MOVES and symbol not in known:

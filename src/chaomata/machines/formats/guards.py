@@ -1,7 +1,8 @@
 """Boolean guards, as LTLf2DFA writes them, over an alphabet with a symbol for each assignment."""
 
 import re
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from itertools import product
 
 import numpy as np
@@ -16,15 +17,32 @@ _GUARD = re.compile(rf"{_OPERAND}(?:(?:{_AND}|{_OR}){_OPERAND})*+")
 _CONSTANTS = {"true": True, "1": True, "⊤": True, "false": False, "0": False, "⊥": False}
 
 
-def recognises(labels: Collection[str]) -> bool:
-    """Whether all labels are formulas, and more than lists such as "a | b" or names like "!ack"."""
-    if not all(_GUARD.fullmatch(label) and _is_balanced(label) for label in labels):
-        return False
+def recognises(labels: Collection[str], uses: Iterable[tuple[str, str]], learned: bool = False) -> bool:
+    """Whether all labels are formulas, and more than lists such as "a | b" or names like "!ack".
+
+    `uses` are the pairs of a state and a label. A `learned` machine keeps its own names for assignments.
+    """
     text = "\n".join(labels)
-    negated = set(re.findall(rf"{_NOT}\s*({_ATOM})", text))
-    asserted = set(re.findall(_ATOM, re.sub(rf"{_NOT}\s*{_ATOM}", "", text)))
-    joined = re.search(_AND, text) and re.search(rf"{_NOT}|(?i:\btrue\b)", text)
-    return bool(negated & asserted or joined or re.search(rf"{_NOT}\([^()]*(?:{_OR})", text))
+    negation, truth = re.search(_NOT, text), re.search(r"(?i)\btrue\b", text)
+    if not (negation or truth) or not all(_GUARD.fullmatch(one) and _is_balanced(one) for one in labels):
+        return False
+    same_atoms = len({frozenset(re.findall(_ATOM, label)) for label in labels}) == 1
+    if learned and same_atoms and not re.search(rf"{_OR}|{_NOT}\s*\(", text):
+        return False
+    joined = set(re.findall(_ATOM, " ".join(label for label in labels if re.search(_AND, label))))
+    if (
+        not joined.isdisjoint(re.findall(rf"{_NOT}\s*({_ATOM})", text))
+        or re.search(rf"{_NOT}\s*\([^()]*(?:{_AND}|{_OR}|\()", text)
+        or (truth and (joined or negation) and not re.search(r"(?im)^false$", text))
+    ):
+        return True
+    # Messages such as "!req" and "req" are guards only if those of each state divide up the assignments.
+    bare = {label: re.sub(r"[\s()]", "", re.sub(_NOT, "!", label)) for label in labels}
+    of_states = defaultdict(set)
+    for state, label in uses:
+        of_states[state].add(bare[label])
+    rest = [own for own in of_states.values() if own != {max(own), f"!{max(own)}"}]
+    return len(rest) < len(of_states) and all(own in ({"1"}, {"⊤"}) for own in rest)
 
 
 def expand(guards: Collection[str], n_states: int) -> tuple[list[str], dict[str, list[str]]]:

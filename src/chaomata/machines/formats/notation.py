@@ -74,15 +74,19 @@ def _add_up(labels: Labels) -> bool:
     """Whether the labels end in numbers that add up to 1 for each state, or for each state and input."""
     by_state: dict[object, float] = defaultdict(float)
     by_input: dict[object, float] = defaultdict(float)
-    for state, label, _ in labels.uses:
-        if match := re.fullmatch(r"([1-9]\d{0,5})/([1-9]\d{0,5})", label):
-            share, symbol = int(match[1]) / int(match[2]), ""
-        elif match := re.fullmatch(rf"(?:([^/:]*)(?:/.*)?[:/]\s?)?({_SHARE})", label[:_LONGEST]):
-            share, symbol = float(match[2]), match[1]
-        else:
-            return False
-        by_state[state] += share
-        by_input[state, symbol] += share
+    for state, own in enumerate(labels.of_states):
+        unlike = len({label.partition("/")[2] for label in own}) > 1
+        for label in own:
+            if match := re.fullmatch(r"([1-9]\d{0,5})/([1-9]\d{0,5})", label):
+                if unlike and math.gcd(*map(int, match.groups())) > 1:  # Nobody writes 2/4 beside 1/2.
+                    return False
+                share, symbol = int(match[1]) / int(match[2]), ""
+            elif match := re.fullmatch(rf"(?:([^/:]*)(?:/.*)?[:/]\s?)?({_SHARE})", label[:_LONGEST]):
+                share, symbol = float(match[2]), match[1]
+            else:
+                return False
+            by_state[state] += share
+            by_input[state, symbol] += share
     return any(
         all(math.isclose(total, 1, abs_tol=0.05) for total in totals.values())
         for totals in (by_state, by_input)
@@ -99,9 +103,24 @@ def _stands_alone(label: str, labels: Labels) -> bool:
     return all(len(own) == 1 for own in labels.of_states if label in own)
 
 
+def _has_only_its_opposite(label: str, labels: Labels) -> bool:
+    """Whether a state has just "!a" and "a", as a test does, and not a protocol that sends and receives."""
+    return len(labels.lines) > 2 and any({label, label[1:]} == set(own) for own in labels.of_states)
+
+
+def _pair_up(labels: Labels) -> bool:
+    """Whether the labels are like "a:x", with first halves that would do as a Mealy machine's inputs."""
+    if labels.uniform or not labels.every(r"\w+ ?(?::|→|->) ?\w+"):
+        return False
+    first = {label: re.split(r"\W", label)[0] for label in labels.lines}
+    inputs = set(first.values())
+    deterministic = all(len(set(map(first.get, own))) == len(set(own)) for own in labels.of_states)
+    return deterministic and (len(inputs) > 1 or len(inputs.pop()) == 1)
+
+
 def _joins_symbols(label: str, labels: Labels) -> bool:
     """Whether the label's words are single characters, or are labels themselves."""
-    words = set(re.findall(r"\w+", label)) - {"and", "or", "not"}
+    words = set(re.findall(r"\w+", label)) - {"and", "or", "xor", "not"}
     return all(len(word) == 1 for word in words) or words <= labels.lines.keys()
 
 
@@ -109,17 +128,29 @@ def _has_a_symbol(label: str, labels: Labels) -> bool:
     return not labels.lines.keys().isdisjoint(re.findall(r"\w+", label))
 
 
-def _ascends(label: str, _: Labels) -> bool:
+def _ascends(label: str, labels: Labels) -> bool:
     """Whether every range in the label runs upwards, or else all the characters between its brackets do."""
-    ends = re.findall(r"(.)'?[-–]'?(.)", label)
-    return all(low < high for low, high in ends) if ends else list(label[1:-1]) == sorted(set(label[1:-1]))
+    if ends := re.findall(r"(.)'?[-–]'?([^])])", label):
+        # A range of just two letters, such as "a-b", is likelier a name if every state has it.
+        gap = labels.uniform and len(label) == 3 and label[0].isalpha()
+        return all(ord(low) + gap < ord(high) for low, high in ends)
+    inner = list(label[1:-1])
+    both_cases = label[1:-1:2].swapcase() == label[2:-1:2] != label[1:-1:2]
+    return both_cases or (inner == sorted(set(inner)) and not re.fullmatch(_TOKEN, label))
 
 
 _LONGEST = 300  # Characters of a label that a pattern sees, which bounds backtracking.
-_FRACTION = r"(?:[01]?\.\d+|\d(?:\.\d+)?e-\d+)"
+_FRACTION = r"(?:0?\.\d+|1\.0+|\d(?:\.\d+)?e-\d+)"
 _SHARE = rf"(?:{_FRACTION}|[01])"
 _AFTER_A_NAME = r"(?:[:,;|=@]\s?|\s|\s?[(\[])"
+_NAME_AND_RATIO = r"[^\W\d]\w*(?:[:,] ?| ?[(\[])(?:[1-9]\d*/(?:[2-9]|\d\d+)|1)[)\]]?"
 _CODE = r"\\(?:u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})"
+_TOKEN = r"\[(?:bos|eos|cls|(?!ABC|XYZ|[ACGTU]+\])[A-Z]{3,})\]"
+_STRING = r"[a-dx-z01]++"  # Of the letters that textbooks take for an alphabet.
+WIDE_RANGE = (
+    r"^(?=.*\]\S{0,2}$)\[(?:\^..|.*\w-\w)|^(?:a-z|A-Z|[01]-9)+[\W_]*$|^\\[dwsDWS][*+]?$|\[:\w+:\]|\\[pP]\{"
+)
+"""Ranges that are no names even in a file whose other labels are trusted."""
 _STACK = "pushdown automaton: the label {} works a stack."
 _CHANCE = "probabilistic machine (MDP or Markov chain): {} gives a probability."
 _BITS = "the label {} is a column of bits, one for each track, with X or - for either value."
@@ -136,17 +167,30 @@ OTHER_MODELS = (
     Notation(_STACK, r"/ ?\([^,]+,[^,]+\)$", lambda labels: not labels.every(r".*/.*")),
     Notation(_STACK, r"(?i)\S ?[/,;:\[] ?push[( ]", lambda labels: labels.some(r"(?i)[/,;:\[] ?pop\b")),
     Notation(_STACK, r"(?i)^push\(\w+\)$", lambda labels: labels.some(r"(?i)^pop\(\w+\)$"), _fills_a_gap),
+    Notation(_STACK, r"(?i)^push \w[0₀]?$", lambda labels: labels.some(r"(?i)^pop \w[0₀]?$"), _fills_a_gap),
+    Notation(_STACK, r"\w(?:[,;] ?\+| ?↓)[A-Z]$", lambda labels: labels.some(r"\w(?:[,;] ?-| ?↑)[A-Z]$")),
     # The textbooks' "a, X → Y" and "a, Z/XZ".
     Notation(
         _STACK, r"^[^\s,(/]+ ?[,;] ?[^\s,]+ ?(?:→|->|;) ?\S+$", label=lambda label, _: "&#" not in label
     ),
     Notation(_STACK, r"[,;] ?(?:[Zz][0₀]?|[$⊥#ελ]) ?/", lambda labels: labels.every(r"[^,;]+[,;][^,;]+/.*")),
     Notation(
+        _STACK,
+        r"^\(?\w[,;: ] ?([A-Z$#ελ][0₀]?) ?[,/] ?(?:\w\1|\1\w|[ελ])\)?$",
+        lambda labels: labels.every(r"[^,;: ]+[,;: ] ?[^,/]+[,/][^,/]+"),
+    ),
+    Notation(
         "Turing machine: the label {} moves a head.",
         r"(?:/|→|->|;).*, ?[LR]$",
         lambda labels: labels.every(r".+(?:/|→|->|;).*, ?[LRSN]|.+(?:→|->) ?[LRSN]"),
     ),
     Notation(_CHANCE, rf":\s?{_FRACTION}$", lambda labels: labels.every(r"[^:]+:\s?[\d.e-]+|[^:/]+")),
+    Notation(_CHANCE, r"/(?:[2-9]|\d\d)", lambda labels: labels.every(_NAME_AND_RATIO)),
+    Notation(
+        _CHANCE,
+        rf"^{_FRACTION}[:, ]",
+        lambda labels: not labels.uniform and labels.every(rf"{_SHARE}(?:[:,] ?[^\W\d]\w*| [a-d])"),
+    ),
     # The labels 0 and 1 of a DFA, and 0/1 and 1/1 of a Mealy machine, add up to 1 as well.
     Notation(_CHANCE, r"\.\d|e-\d|:\s?[01]$|^1/[2-9]", _add_up),
     Notation(
@@ -170,17 +214,31 @@ SETS_OF_SYMBOLS = (
         r"^(?=.*[01])(?=.*[-Xx])[-01Xx]{2,}$",
         lambda labels: labels.every("[-01Xx]+") and len(set(map(len, labels.lines))) == 1,
     ),
-    Notation(_GUARD, r"\S (?:&|and not) \S|\S ?(?:&&|\|\||<[-=]>|[∧∨↔]) ?\S|^¬.|^[!~]\(|\w&[!~]"),
+    Notation(_BITS, r"[01].*[X*]|[X*].*[01]", lambda file: file.every(r"[(\[](?:[01X*][, ]{0,2}){2,}[)\]]")),
+    Notation(_GUARD, r"[a-z)] (?:AND|X?OR) [a-z(N]|^NOT [a-z(]|^(?:And|Or|Not)\(|^[a-z] (?:[-=]>|→) [a-z]$"),
+    Notation(_GUARD, r"\S (?:&|and not|/\\|\\/) \S|\S ?(?:&&|\|\||<[-=]>|[∧∨↔]) ?\S|^¬.|^[!~]\(|\w&[!~]"),
     Notation(_GUARD, r"(?:^|[\w)] ?)(?:[<>!=]=|[≤≥≠]) ?[-\w']|^\[?\w* ?[<>] ?-?\d+\]?$|^\w+ [<>] \w+$"),
-    Notation(_GUARD, r"^[!~^]\w", lambda labels: not labels.some(r"^\?"), _fills_a_gap),
+    Notation(_GUARD, r"^[!~]\w", label=_has_only_its_opposite),
+    Notation(_GUARD, r"^\^\w", label=_fills_a_gap),
     Notation(_GUARD, r"^\w+ \[[^\]\d][^\]]*\]$"),
-    Notation(_GUARD, r"^not \w$|^\w+(?:&| and )\w+$", label=_joins_symbols),
-    Notation(_RANGE, r"^(?:\S[-–]\S)+$|^'.'[-–]'.'$|^\[\S{2,}\]$", label=_ascends),
-    Notation(_RANGE, rf"^\[\^.+\]$|^\[.*\w-\w.*\]\S?$|{_CODE}-.|.-{_CODE}|^\\[dwsDWS][*+]?$|^\w [-–] \w$"),
-    Notation(_RANGE, r"^[\[{]?\w{0,3}[, ]{0,2}(?:\.\.\.?|…)[, ]{0,2}\w{1,3}[\]}]?$|^(?:\.\.\.|…)$"),
+    Notation(_GUARD, r"^(?:not|NOT) \w$|^\w (?:AND|X?OR) \w$"),
+    Notation(_GUARD, r"^\w+(?:&| and | xor )\w+$", label=_joins_symbols),
+    Notation(_RANGE, r"^(?:\S[-–]\S)+$|^'.'[-–]'.'$|^[(_]*+(?:\w[-–]\w[ _.+$]*+)++\)?$", label=_ascends),
+    # Beside [00] or [10], the label [01] is a pair of bits.
+    Notation(_RANGE, r"^\[\S{2,}\]$", lambda labels: not labels.some(r"^\[(?!01\])[01]{2,}\]$"), _ascends),
+    Notation(_RANGE, rf"{WIDE_RANGE}|{_CODE}-.|.-{_CODE}|^\w [-–] \w$|^\[.*\\[a-z].*\]$"),
+    Notation(
+        _RANGE, r"^[\[{(]?'?\w{0,4}'?[, ]{0,2}(?:\.\.[.=]?|…)[, ]{0,2}'?\w{1,4}'?[\]})]?$|^(?:\.{3}|…)$"
+    ),
+    Notation(_RANGE, r"(?i)^(0x|U\+)[\da-f]+ ?[-–] ?\1?[\da-f]+$|^[\da-f]0-[\da-f]f$|^\[-\+\]$"),
+    Notation(_RANGE, r"(?i)^(?:[01](?: to |~)9|a(?: to |~)[fz])$"),
     Notation(_RANGE, r"^\d+[-–]\d+$", lambda labels: not labels.uniform and labels.some(r"^\d+$")),
-    Notation(_REGEX, r"[\w)\].]\*(?:$|[\w()+|])|\)[+?]$|^\(?\w(?: ?[+∪] ?\w)+\)?$|\(\w+[+|]\w+\)\w|^\.\+$"),
-    Notation(_REGEX, r"^\w+[+?]$|^\(\w+(?:\+\w+)+\)$", label=_has_a_symbol),
+    Notation(_REGEX, r"[\w)\].]\^?[*∗⋆](?:$|[\w()+|])|\)[+?]$|\(\w+[+|]\w+\)\w|^\.\+$"),
+    Notation(_REGEX, r"^(?![A-Z+]+$)\(?\w(?: ?[+∪] ?\w)+\)?$|(?:^[^\W_]|[)\]])\{\d+,?\d*\}"),
+    Notation(_REGEX, rf"^(?:(?:{_STRING})?\()?{_STRING}(?: ?[+∪] ?{_STRING})+\)?$|^{_STRING}\({_STRING}\|"),
+    # Beside "a!" or "a-", the labels "a?" and "a+" are messages or signals.
+    Notation(_REGEX, rf"^(?:[a-z]|{_STRING})\^?[+?⁺]$", lambda labels: not labels.some(r"\w[-!⁻]$")),
+    Notation(_REGEX, r"^(?![A-Z]+\W$)\w+[+?]$|^\(\w+(?:\+\w+)+\)$", label=_has_a_symbol),
     Notation(_LIST, r"^\(?[^|()]+\|[^|()][^()]*\)?$|^[^,(\[{<]+,."),
     Notation(_LIST, r"^\w+(?:(?:; ?| or )\w+)+$|^\w(?: \w)+$", label=_joins_symbols),
     Notation(_LIST, r"^[{\[]\w+(?:, ?\w+)+[}\]]$", label=_has_a_symbol),
@@ -196,7 +254,7 @@ SETS_OF_SYMBOLS = (
         r"(?i)^\\?(?:eps|(?:var)?epsilon|lambda|[ɛ𝜀𝜖єλτ])$",
         lambda labels: not labels.uniform,
     ),
-    Notation(_PAIR, r"^[^/]*[^/\s](?:/| / )[^/\s][^/]*$"),
-    Notation(_PAIR, "[:→>]", lambda labels: not labels.uniform and labels.every(r"\w+ ?(?::|→|->) ?\w+")),
+    Notation(_PAIR, r"^(?!<.*>$)[^/]*[^/\s](?:/| / )[^/\s][^/]*$"),
+    Notation(_PAIR, "[:→>]", _pair_up),
 )
 """Checked on each input."""
