@@ -89,13 +89,16 @@ def _is_as_written(text: str, cells: list[str]) -> bool:
 
 def _columns(rows: Iterator[Row], layout: Layout, path: PathLike) -> tuple[list[int], list[str], list[str]]:
     """The line, the word and the label of each row."""
-    lines, words, labels = [], [], []
+    lines: list[int] = []
+    words, labels = [], []
     width = len(layout.header) or 2
     for line, cells in rows:
         if len(cells) > width:
             raise FileError(f"{path}, line {line}: the row has {len(cells)} cells; expected {width}.")
         if cells == layout.header:  # Files that were joined end to end repeat it.
             continue
+        if not lines and re.fullmatch(r"\|?:?--+:?(?:\|:?--+:?)+", "|".join(cells)):
+            continue  # Markdown's rule below the header.
         cells += [""] * (width - len(cells))
         if not cells[layout.label]:
             raise FileError(f"{path}, line {line}: the row has no label.")

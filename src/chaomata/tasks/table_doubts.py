@@ -8,16 +8,21 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, permutations
 
 _PAIRS = [("false", "true"), ("no", "yes"), ("reject", "accept"), ("rejected", "accepted"), "ft", "ny", "01"]
 _ANSWERS = frozenset(chain.from_iterable(_PAIRS))
 _PLACEHOLDER = re.compile(
-    r"[εϵλ]|[<(\[]?(?:eps|epsilon|lambda|empty|blank|nan|none|null)[>)\]]?", re.IGNORECASE
+    r"[εϵλ]|\"\"|[<(\[]?(?:eps|epsilon|lambda|empty|blank|nan|none|null)[>)\]]?", re.IGNORECASE
 )
 FORMULA_ERRORS = frozenset({"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"})
 _STEP = re.compile(r"[^\s,;|\[\]()'\"]+")
-_FEW_LABELS, _FEW_ROWS = 12, 20
+_THIRD_ANSWERS = ("maybe", "perhaps", "unknown", "undecided", "neutral", "error", "timeout")
+_CAPTION = re.compile(
+    r"(?i)(?:grand )?(?:total|sum|count|mean|average|source|date|note|string|text|positive|negative)s?|.*\w:"
+)
+_FEW_LABELS, _FEW_ROWS, _FEW_NOTES = 12, 20, 5
+_NOTE = "the row seems to be a note, and not a word with its label. If so, remove it."
 
 Doubt = tuple[int, str] | None
 
@@ -60,13 +65,18 @@ def one_case(labels: list[str], exact: bool) -> list[str]:
 
     Letter case is kept where it plainly matters, as with `a` and `A`, or `aB` and `Ab`.
     """
-    spellings = defaultdict(list)
-    for label, _ in Counter(labels).most_common():
+    spellings, counts = defaultdict(list), Counter(labels)
+    for label, _ in counts.most_common():
         spellings[label.lower()].append(label)
-    mixed = [label for same in spellings.values() if len(same) > 1 for label in same]
+    mixed = [same for same in spellings.values() if len(same) > 1]
+
+    def is_usual(label: str) -> bool:
+        styles = (label.lower(), label.upper(), label.capitalize(), label.title())
+        return sum(map(str.isalpha, label)) > 1 and label in styles
+
     usual = all(
-        sum(map(str.isalpha, label)) > 1 and label in (label.lower(), label.upper(), label.capitalize())
-        for label in mixed
+        all(map(is_usual, same)) or (len(same[0]) > 2 and counts[same[0]] > 4 * counts[same[1]])
+        for same in mixed
     )
     if not mixed or not ((_pair(spellings) and len(spellings) == 2) or (usual and not exact)):
         return labels
@@ -85,6 +95,22 @@ def _is_slip(typed: str, meant: str) -> bool:
         typed, meant = typed[1:], meant[1:]
     swapped = typed[1::-1] + typed[2:]
     return typed != meant and (meant in (typed[1:], swapped) or meant[1:] in (typed, typed[1:]))
+
+
+def _is_misspelling(typed: str, meant: str) -> bool:
+    """Whether one name is the other mistyped, and not a name that differs from it on purpose."""
+    short, long = sorted((typed.lower(), meant.lower()), key=len)
+    if (
+        re.search(r"[\W_]\w$|[a-z][A-Z]$", meant)  # "type A" and "type B"
+        or re.findall(r"\d+", typed) != re.findall(r"\d+", meant)
+        or sum(map(str.isalpha, set(short))) < 2
+        or long in (f"n{short}", f"!{short}", f"~{short}")  # "NACK" and "ACK"
+    ):
+        return False
+    if len(short) < 3:
+        return long in (short[0] + short, short + short[1])
+    jumbled = short == long or (len(short) > 5 and (short[0], short[-1]) == (long[0], long[-1]))
+    return _is_slip(short, long) or (jumbled and (Counter(long) - Counter(short)).total() < 2)
 
 
 def _is_annotated(label: str, answers: Sequence[str]) -> bool:
@@ -121,9 +147,25 @@ def _note_row(table: Columns) -> Doubt:
         plain = all(other.lower() in _ANSWERS or other.isdigit() for other in others) and not label.isdigit()
         bracketed = label.startswith(("(", "[", "<")) and not any(other[:1] == label[0] for other in others)
         row = table.labels.index(label)
-        odd = plain or bracketed or (once == [label] and row == 0 and not (table.headless or label.isdigit()))
+        first = once == [label] and row == 0 and not (table.headless or label.isdigit())
+        odd = plain or bracketed or (first and (" " not in table.text or _CAPTION.fullmatch(table.cells[0])))
         if odd and len(table.strange_characters(row)) > 1:
-            return row, "the row seems to be a note, and not a word with its label. If so, remove it."
+            return row, _NOTE
+    return None
+
+
+def _notes_below(table: Columns) -> Doubt:
+    """Totals and sources come last, with labels of their own and words unlike those above."""
+    last = table.labels[-_FEW_NOTES:]
+    if table.exact or table.counts[last[-1]] > last.count(last[-1]) or last[-1].lower() in _ANSWERS:
+        return None
+    for row in range(max(3, len(table.labels) - _FEW_NOTES), len(table.labels)):
+        classes, above = set(table.labels[:row]), " ".join(table.cells[:row])
+        if 2 * len(classes) <= row + 1 and classes.isdisjoint(table.labels[row:]):
+            cell, spaced = table.cells[row], above.count(" ") >= row or "," in above
+            foreign = not spaced and len(set(cell) - set(above)) > max(2, len(set(cell)) / 2)
+            if foreign or (_CAPTION.fullmatch(cell) and cell not in above):
+                return row, _NOTE
     return None
 
 
@@ -142,11 +184,11 @@ def _mistyped_answer(table: Columns) -> Doubt:
         if pair == "01":
             return typed in _ANSWERS or (is_stray and typed in ("o", "l", "i"))
         if len(pair[0]) == 1:  # Single letters, such as n and y, may be any names.
-            return False
+            return typed in _ANSWERS and typed[0] in pair
         return (
             any(_is_slip(typed, answer) for answer in pair)
             or (typed in _ANSWERS and len(lower) > 2)
-            or (is_stray and len(table.labels) > _FEW_ROWS)
+            or (is_stray and len(table.labels) > _FEW_ROWS and typed not in _THIRD_ANSWERS)
         )
 
     odd = [label for label in table.counts if label.lower() not in pair]
@@ -160,14 +202,11 @@ def _mistyped_answer(table: Columns) -> Doubt:
 def _mistyped_name(table: Columns) -> Doubt:
     if table.exact or len(table.counts) > _FEW_LABELS:
         return None
-    names = {label: count for label, count in table.counts.items() if re.fullmatch(r"\D{3,40}", label)}
-    for typed in (label for label, count in names.items() if count == 1):
-        for meant in (label for label, count in names.items() if count > 1 and _is_slip(typed, label)):
-            # Names such as "type A" and "type B" differ by one character on purpose.
-            if not re.search(r"[\W_]\w$|[a-z][A-Z]$", meant):
-                return table.labels.index(
-                    typed
-                ), f"the label {typed!r} occurs once. Is it {meant!r} mistyped?"
+    for (typed, rare), (meant, common) in permutations(table.counts.items(), 2):
+        is_rare = rare == 1 < common or (rare == 2 and common > 8)
+        if is_rare and len(typed) <= 40 and _is_misspelling(typed, meant):
+            times = "once" if rare == 1 else "twice"
+            return table.labels.index(typed), f"the label {typed!r} occurs {times}. Is it {meant!r} mistyped?"
     return None
 
 
@@ -185,7 +224,9 @@ def _numbers(table: Columns) -> Doubt:
 
 
 def _lost_word(table: Columns) -> Doubt:
-    for cell in sorted((FORMULA_ERRORS | {"#N/A", "N/A", "n/a", "NaN", "inf"}).intersection(table.cells)):
+    for cell in sorted(
+        (FORMULA_ERRORS | {"#N/A", "N/A", "n/a", "NA", "<NA>", "NaN", "inf"}).intersection(table.cells)
+    ):
         if table.strange_characters(row := table.cells.index(cell)):
             return row, f"the word is lost: the cell holds only {cell}."
     return None
@@ -199,12 +240,12 @@ def _quoted(table: Columns) -> Doubt:
 
 def _broken_list(table: Columns) -> Doubt:
     """A list that was not understood leaves its brackets on its first and last symbols."""
-    listed = table.all_words(r"\[.*\]|\([^()]*\)")
-    enclosed = re.compile(".*" if listed else r"""[\w.]*[\[({](?=.*[,'"]).*[\])}]""", re.DOTALL).fullmatch
+    listed = table.all_words(r"\[.*\]|\([^()]*\)|[<⟨][^<>]*[>⟩]")
+    enclosed = re.compile(".*" if listed else r"""[\w.]*[\[({<⟨](?=.*[,'"]).*[\])}>⟩]""", re.DOTALL).fullmatch
     for row, cell in enumerate(table.cells):
-        if cell.endswith(("]", ")", "}")) and enclosed(cell):
+        if cell.endswith(("]", ")", "}", ">", "⟩")) and enclosed(cell):
             first = table.words[row][0] if table.words[row] else ""
-            torn = len(first) > 1 and sum(map(first.count, "[({")) > sum(map(first.count, "])}"))
+            torn = len(first) > 1 and sum(map(first.count, "[({<⟨")) > sum(map(first.count, "])}>⟩"))
             if cell.startswith(first) and (torn or cell[1:2] in ("'", '"')) and len(table.words[row]) > 1:
                 advice = 'Spell every word as a flat list, such as ["a", "b"].'
                 return row, f"{cell[:40]!r} is a list, but not one that can be read with the others. {advice}"
@@ -234,6 +275,14 @@ def _placeholder(table: Columns) -> Doubt:
     return None
 
 
+def _padding(table: Columns) -> Doubt:
+    if len(set(map(len, table.words)) - {0}) == 1:
+        for row, word in enumerate(table.words):
+            if word and word[-1] in ("nan", "NaN", "None", "null") and table.cells[row].endswith(("]", ")")):
+                return row, f"the words seem to be padded with {word[-1]}. Remove the padding."
+    return None
+
+
 def _label_every_step(table: Columns) -> Doubt:
     def fit(steps: Callable[[str], Sequence[str]], extra: int = 0) -> bool:
         pairs = zip(table.labels, table.words, strict=True)
@@ -255,5 +304,14 @@ def _label_every_step(table: Columns) -> Doubt:
     return None
 
 
-BEFORE_SPLITTING = (_label_first, _note_row, _mistyped_answer, _mistyped_name, _lost_word, _numbers, _quoted)
-AFTER_SPLITTING = (_broken_list, _other_separator, _placeholder, _label_every_step)
+BEFORE_SPLITTING = (
+    _label_first,
+    _note_row,
+    _notes_below,
+    _mistyped_answer,
+    _mistyped_name,
+    _lost_word,
+    _numbers,
+    _quoted,
+)
+AFTER_SPLITTING = (_broken_list, _other_separator, _placeholder, _padding, _label_every_step)

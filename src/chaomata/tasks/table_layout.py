@@ -16,6 +16,7 @@ _STATE_COLUMNS = {"state", "from", "source", "src", "currentstate", "presentstat
 _TRACE_COLUMN = re.compile(
     r"(?:ff|word)?id|(?:case|trace|seq|sequence|session|run|episode)(?:id|conceptname)?"
 )
+_NOTES = re.compile(r"(?:note|comment|remark|description|explanation|memo)s?")
 _EVENT_COLUMNS = {"symbol", "symb", "ffsymb", "event", "activity", "action", "token", "input", "conceptname"}
 
 
@@ -58,7 +59,8 @@ def find_layout(rows: list[Row]) -> Layout | None:
     is_new = not any(map(is_verdict, head)) and not any(set(head) & set(cells) for cells in body)
     if is_new and (word, label) != (None, None) and column_name(head[0]) not in _STATE_COLUMNS:
         word = word if word is not None else 1 - (label or 0)
-        unlabelled = column_name(head[1 - word]) in ("", "id", "index", "length")
+        names = [column_name(cell) for cell in head]
+        unlabelled = names[1 - word] in ("", "id", "index", "length") or any(map(_NOTES.fullmatch, names))
         return None if unlabelled else Layout(wide[0] + 1, word, 1 - word, head)
     verdicts = [all(is_verdict(rows[i][1][side]) for i in wide[1:] or wide) for side in (0, 1)]
     first = next(index for index, (_, cells) in enumerate(rows) if len(cells) > 1 or is_verdict(cells[0]))
@@ -104,8 +106,10 @@ def is_event_log(rows: list[Row]) -> bool:
         len(set(inputs)) == len(inputs) and len("".join(inputs)) > len(inputs)
     )
     events = _EVENT_COLUMNS.intersection(columns) - ({"input"} if has_words else set())
-    return bool(events) and any(
-        _TRACE_COLUMN.fullmatch(name)
-        and (any(a == b for a, b in pairwise(cells)) or 2 * len(set(cells)) <= len(cells))
+    traces = {
+        name
         for name, cells in columns.items()
-    )
+        if _TRACE_COLUMN.fullmatch(name)
+        and (any(a == b for a, b in pairwise(cells)) or 2 * len(set(cells)) <= len(cells))
+    }
+    return bool(events and traces) and (columns.keys() - traces).isdisjoint(_WORD_COLUMNS[:4])
