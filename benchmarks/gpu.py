@@ -19,7 +19,7 @@ from peers.jax_paper import PAPER, RATES, hand_trial
 from scipy.stats import permutation_test
 
 import chaomata as cm
-from chaomata.kernels.sampling import draw
+from chaomata.backends.cpu.sampling import draw
 from chaomata.studies.environment import environment
 from chaomata.studies.paper import MACHINE, RANDOM_SCALES
 from chaomata.training.comparison import TOLERANCE, difference_from_cpu
@@ -271,7 +271,7 @@ def main():
         check_device(replace(PAPER, device="cuda"), cm.load_machine(MACHINE))
     except cm.ChaomataError as error:
         sys.exit(str(error))
-    from chaomata.kernels.gpu.batch import interpreted
+    from chaomata.backends.gpu.batch import interpreted
 
     if interpreted() and not options.quick:
         sys.exit("Triton's interpreter is too slow for anything but --quick.")

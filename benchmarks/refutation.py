@@ -14,8 +14,8 @@ from itertools import cycle, product
 import numpy as np
 
 import chaomata as cm
-from chaomata.kernels.search.compare import first_wrong
 from chaomata.tasks.trials import draw_words
+from chaomata.verification.compare import first_wrong
 
 TASKS = (
     "tomita:3",

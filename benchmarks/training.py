@@ -18,11 +18,11 @@ import numpy as np
 from measuring import best_seconds, on_one_core, print_table
 
 import chaomata as cm
-from chaomata.kernels.layout import zeros
-from chaomata.kernels.routines import compiled
-from chaomata.kernels.sampling import draw
-from chaomata.kernels.target import host
-from chaomata.kernels.vectors import Array, Index, Vector
+from chaomata.backends.cpu.layout import zeros
+from chaomata.backends.cpu.sampling import draw
+from chaomata.compiler.routines import compiled
+from chaomata.compiler.target import host
+from chaomata.compiler.vectors import Array, Index, Vector
 from chaomata.seeds import stream_key
 from chaomata.tasks.trials import trial_source
 

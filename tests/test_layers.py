@@ -8,7 +8,9 @@ from pathlib import Path
 import chaomata as cm
 
 SOURCE = Path(cm.__file__).parent
-LAYERS = "cli report studies verification dynamics training networks tasks machines kernels".split()  # noqa: SIM905
+LAYERS = (
+    "cli report studies verification dynamics training models tasks backends cells machines compiler".split()
+)  # noqa: SIM905
 
 
 def depth(name):

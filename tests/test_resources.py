@@ -41,7 +41,7 @@ def test_a_full_cache_stops_nothing(tmp_path):
 
 
 def test_each_processor_has_its_own_cache():
-    program = "import pathlib, chaomata.kernels.cache as c; print(c.cache_folder(pathlib.Path('nowhere')))"
+    program = "import pathlib, chaomata.compiler.cache as c; print(c.cache_folder(pathlib.Path('nowhere')))"
     assert python(program).stdout != python(program, NUMBA_CPU_NAME="generic").stdout != ""
 
 

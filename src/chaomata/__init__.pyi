@@ -6,11 +6,13 @@ from .dynamics.pca import state_pca as state_pca
 from .errors import ChaomataError as ChaomataError
 from .machines.load import load_machine as load_machine
 from .machines.machine import Machine as Machine
-from .networks.load import load_model as load_model
-from .networks.load import load_network as load_network
-from .networks.model import Model as Model
-from .networks.network import Network as Network
-from .networks.pytorch import from_torch as from_torch
+from .models.evaluate import Evaluation as Evaluation
+from .models.evaluate import evaluate as evaluate
+from .models.load import load_model as load_model
+from .models.load import load_network as load_network
+from .models.model import Model as Model
+from .models.network import Network as Network
+from .models.pytorch import from_torch as from_torch
 from .report import plots as plots
 from .report.comparison import write_comparison as write_comparison
 from .report.inspection import write_inspection as write_inspection
@@ -26,8 +28,6 @@ from .studies.sweep import sweep as sweep
 from .tasks.dataset import Dataset as Dataset
 from .tasks.dataset_files import load_dataset as load_dataset
 from .tasks.load import sample as sample
-from .training.evaluate import Evaluation as Evaluation
-from .training.evaluate import evaluate as evaluate
 from .training.recipes import RECIPES as RECIPES
 from .training.run import Run as Run
 from .training.settings import Settings as Settings

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import chaomata as cm
+from chaomata.backends.cpu.tangents import rewind, single
 from chaomata.dynamics.lyapunov import Spectrum
-from chaomata.kernels.tangents import rewind, single
 from chaomata.tasks.stream import symbol_stream
 
 RING = cm.load_machine("ring:3")

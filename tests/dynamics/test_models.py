@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from networks.functions import exact, stepped
+from models.functions import exact, stepped
 from verification.proofs import random_network
 from verification.wired import CELLS, wired
 

@@ -16,8 +16,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 import chaomata as cm
-from chaomata.kernels.gpu.arguments import Member
-from chaomata.kernels.gpu.batch import Batch
+from chaomata.backends.gpu.arguments import Member
+from chaomata.backends.gpu.batch import Batch
 from chaomata.training.recipes import resolve
 from chaomata.training.trainer import Trainer
 

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chaomata as cm
-from chaomata.kernels.gpu import batch
+from chaomata.backends.gpu import batch
 from chaomata.training import comparison, population
 from chaomata.training.population import advance_together
 from chaomata.training.recipes import resolve

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import chaomata as cm
-from chaomata.kernels.sampling import draw
+from chaomata.backends.cpu.sampling import draw
 from chaomata.tasks import trials
 from chaomata.tasks.trials import draw_words, word_blocks
 

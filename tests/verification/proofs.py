@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import chaomata as cm
-from chaomata.kernels.cells import CELLS
+from chaomata.cells import CELLS
 
 
 def random_network(machine, cell="tanh", size=8, gain=1.0, seed=0):

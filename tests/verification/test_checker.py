@@ -8,7 +8,7 @@ from verification.proofs import LAST_SYMBOL, echoing, points_in, random_network
 from verification.wired import CELLS, wired, with_noise
 
 import chaomata as cm
-from chaomata.kernels import functions
+from chaomata.compiler import functions
 from chaomata.verification import checker
 from chaomata.verification.certificate import Certificate, network_fingerprint
 

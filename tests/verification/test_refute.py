@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from verification.wired import CELLS, wired, with_noise, with_slow_fault
 
 import chaomata as cm
-from chaomata.kernels.search.compare import first_wrong
+from chaomata.verification.compare import first_wrong
 from chaomata.verification.refute.compact import compact
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from networks.functions import exact, table_forward
+from models.functions import exact, table_forward
 from safetensors.numpy import save_file
 from verification.proofs import random_network
 from verification.wired import wired
@@ -178,7 +178,7 @@ MODEL_FILE = """
 import chaomata as cm
 from neighbour import MACHINE
 from .neighbour import MACHINE
-from networks.functions import table_forward
+from models.functions import table_forward
 
 __import__("argparse").ArgumentParser().parse_args()
 print("loading")

@@ -45,7 +45,7 @@ def extract(
     seed
         Decides the words that are tried.
     """
-    from chaomata.networks.vocabulary import from_flag
+    from chaomata.models.vocabulary import from_flag
 
     opened = open_network(network, None, naming)
     if out is None:

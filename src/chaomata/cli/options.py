@@ -99,7 +99,7 @@ def open_machine(source: str, start: str | None) -> "cm.Machine":
 
 def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Naming) -> "cm.Model":
     """Load a model, and refuse at once one whose names do not meet the task's."""
-    from chaomata.networks.vocabulary import from_flag
+    from chaomata.models.vocabulary import from_flag
 
     flags = {name: getattr(naming, name) for name in ("symbols", "outputs", "prefix")}
     names: Any = {name: from_flag(text) for name, text in flags.items() if text is not None}
@@ -112,7 +112,7 @@ def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Nam
 
 def beside(network: Path, ending: str) -> Path:
     """A result's default file: `ending` after NAME for NAME.safetensors, or model-make for model.py:make."""
-    from chaomata.networks.load import python_source
+    from chaomata.models.load import python_source
 
     path, function = python_source(network) or (network, "")
     return path.parent / f"{path.stem}{function and '-'}{function}{ending}"

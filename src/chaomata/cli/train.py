@@ -121,7 +121,7 @@ def evaluate(
         Decides the words.
     """
     from chaomata.dynamics.lengths import ample_count
-    from chaomata.networks.network import HARDENED
+    from chaomata.models.network import HARDENED
     from chaomata.tasks.load import load_task
 
     loaded = load_task(task, start)

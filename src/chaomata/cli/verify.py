@@ -14,7 +14,7 @@ from chaomata.cli.options import (
     open_network,
 )
 from chaomata.cli.output import JsonFlag, note, say, say_json
-from chaomata.networks.network import HARDENED
+from chaomata.models.network import HARDENED
 
 STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 

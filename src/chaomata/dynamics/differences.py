@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chaomata.arrays import Doubles, Integers
+from chaomata.backends.cpu.tangents.rewind import rewind, span_for
 from chaomata.dynamics.words import uniform_words
 from chaomata.errors import SettingError
-from chaomata.kernels.sampling import Integers
-from chaomata.kernels.tangents.double import Doubles
-from chaomata.kernels.tangents.rewind import rewind, span_for
-from chaomata.networks.model import Model, require_step
+from chaomata.models.model import Model, require_step
 
 SPACINGS = 2.3 ** -np.arange(2, 48)  # as shares of the state, down to where float64 loses them
 COARSEST = 0.02  # the relative error past which a derivative is refused

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Doubles
+from chaomata.backends.cpu.tangents.double import Step
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.words import for_network, sample_words, uniform_words
-from chaomata.kernels.tangents.double import Doubles, Step
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_step, start_states
-from chaomata.networks.network import Network
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_step, start_states
+from chaomata.models.network import Network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.load import TaskLike, load_task

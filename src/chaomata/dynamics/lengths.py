@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
+from chaomata.arrays import Doubles
 from chaomata.dynamics.shares import wilson_interval
 from chaomata.errors import SettingError
-from chaomata.kernels.tangents.double import Doubles
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, answer, word_work
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import Evaluation, Rule, evaluate
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, answer, word_work
+from chaomata.models.network import Network
 from chaomata.progress import progress_bar
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
 from chaomata.tasks.trials import Sampling, Task, trial_source
-from chaomata.training.evaluate import Evaluation, Rule, evaluate
 from chaomata.validation import whole_number
 
 WORK = 10**10  # multiply-adds at one length, when the number of words is not given

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Doubles
+from chaomata.backends.cpu.tangents.exponents import batch_of_each, exponents, from_growth, total_steps
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.words import for_network, uniform_words
-from chaomata.kernels.tangents.double import Doubles
-from chaomata.kernels.tangents.exponents import batch_of_each, exponents, from_growth, total_steps
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_step, start_states
-from chaomata.networks.network import Network
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_step, start_states
+from chaomata.models.network import Network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.load import TaskLike, load_task

@@ -7,13 +7,14 @@ from typing import Any, Literal
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Doubles
+from chaomata.backends.cpu.tangents.double import Step
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.words import uniform_words
 from chaomata.errors import LimitError, SettingError
-from chaomata.kernels.tangents.double import Doubles, Step
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_finite, require_step
-from chaomata.networks.network import Network
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_finite, require_step
+from chaomata.models.network import Network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.validation import whole_number

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 
 from chaomata import limits
+from chaomata.arrays import Doubles
 from chaomata.dynamics.words import for_network, sample_words, uniform_words
 from chaomata.errors import SettingError
-from chaomata.kernels.tangents.double import Doubles
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_finite, require_step
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_finite, require_step
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Doubles
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.gradients import gradient_flow
 from chaomata.dynamics.lengths import AccuracyByLength, accuracy_by_length, usual_lengths, usual_longest
@@ -14,9 +15,8 @@ from chaomata.dynamics.lyapunov import UNIFORM, Spectrum, lyapunov_spectrum
 from chaomata.dynamics.orbits import Orbit, find_orbits
 from chaomata.dynamics.pca import StatePCA, state_pca
 from chaomata.errors import ChaomataError, ModelError, SettingError
-from chaomata.kernels.tangents.double import Doubles
-from chaomata.networks.model import Model, require_finite, require_step
-from chaomata.networks.network import HARDENED, Network
+from chaomata.models.model import Model, require_finite, require_step
+from chaomata.models.network import HARDENED, Network
 from chaomata.progress import progress_bar
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task

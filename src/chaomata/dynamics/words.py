@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from chaomata.kernels.sampling import Integers
-from chaomata.networks.model import Model
+from chaomata.arrays import Integers
+from chaomata.models.model import Model
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Sampling, Task, Words, dataset_words, draw_words, trial_source

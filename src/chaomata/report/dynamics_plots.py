@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
+from chaomata.arrays import Doubles
 from chaomata.dynamics.lengths import AccuracyByLength
 from chaomata.dynamics.lyapunov import Spectrum
 from chaomata.dynamics.orbits import Orbit
 from chaomata.dynamics.pca import StatePCA
-from chaomata.kernels.tangents.double import Doubles
 from chaomata.report.style import BLUE, COLORS, GREY, INK, RED, literal, short_ticks
 
 MOST_NAMES, MOST_ARROWS, MOST_POINTS = 24, 120, 3000

@@ -11,8 +11,8 @@ from chaomata.dynamics.orbits import Orbit
 from chaomata.dynamics.pca import StatePCA
 from chaomata.dynamics.survey import Survey, input_name, survey
 from chaomata.files import PathLike
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.network import Network
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.network import Network
 from chaomata.report import dynamics_plots as plots
 from chaomata.report.page import Picture, check_replaceable, draw_picture, render, single, write_generated
 from chaomata.report.style import literal

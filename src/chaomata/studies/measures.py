@@ -9,10 +9,10 @@ import numpy as np
 
 from chaomata import limits
 from chaomata.errors import LimitError
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import evaluate, score_words
+from chaomata.models.network import Network
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task, trial_source, word_blocks
-from chaomata.training.evaluate import evaluate, score_words
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
 from chaomata.validation import choice, whole_number

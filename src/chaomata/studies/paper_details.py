@@ -10,11 +10,11 @@ from chaomata.dynamics.pca import state_pca
 from chaomata.dynamics.words import sample_words
 from chaomata.errors import ChaomataError
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import right_answers
+from chaomata.models.network import Network
 from chaomata.studies.paper import EXAMPLE_SCALE
 from chaomata.studies.paper_design import paper_design
 from chaomata.studies.results import study_network
-from chaomata.training.evaluate import right_answers
 
 STAGES = ("before", "after")
 WORDS, PCA_POINTS, LONGEST = 500, 3000, 500

@@ -8,8 +8,8 @@ import hashlib
 import numpy as np
 from numpy.typing import NDArray
 
+from chaomata.backends.cpu.sampling import hash_words
 from chaomata.errors import SettingError
-from chaomata.kernels.sampling import hash_words
 from chaomata.tasks.dataset import Dataset
 
 

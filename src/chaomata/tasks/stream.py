@@ -3,8 +3,8 @@
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Integers
 from chaomata.errors import SettingError
-from chaomata.kernels.sampling import Integers
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Sampling, Task, draw_words, trial_source

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.sampling import FORWARD, LISTED, Source, draw
 from chaomata.errors import LimitError, SettingError
-from chaomata.kernels.sampling import FORWARD, LISTED, Integers, Source, draw
 from chaomata.machines.machine import Machine
 from chaomata.seeds import generator, stream_key
 from chaomata.tasks.dataset import Dataset

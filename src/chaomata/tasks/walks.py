@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
+from chaomata.backends.cpu.sampling import BACKWARD, Source
 from chaomata.errors import LimitError, SettingError
-from chaomata.kernels.sampling import BACKWARD, Source
 from chaomata.machines.machine import Machine
 
 # The tables are exact for this many steps, or for as many as fit `EXACT_ITEMS`. Later steps reuse the last

@@ -51,7 +51,7 @@ def _check_gpu() -> None:
     try:
         import torch
 
-        from chaomata.kernels.gpu.batch import interpreted
+        from chaomata.backends.gpu.batch import interpreted
     except ImportError as error:
         raise ChaomataError(
             f"device='cuda' needs PyTorch and Triton ({error}). Install them: pip install 'chaomata[gpu]'"

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from chaomata.cells import CELLS
 from chaomata.errors import SettingError
-from chaomata.kernels.cells import CELLS
-from chaomata.networks.initializers import INITIALIZERS, Options
-from chaomata.networks.network import Network
+from chaomata.models.initializers import INITIALIZERS, Options
+from chaomata.models.network import Network
 from chaomata.resources import single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset

@@ -10,11 +10,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from chaomata.backends.cpu.plan import PAUSED
 from chaomata.errors import ChaomataError, LimitError, SettingError
-from chaomata.kernels.plan import PAUSED
 
 if TYPE_CHECKING:
-    from chaomata.kernels.gpu.batch import Batch
+    from chaomata.backends.gpu.batch import Batch
     from chaomata.training.trainer import Trainer
 
 
@@ -27,8 +27,8 @@ def seat(trainers: Sequence[Trainer]) -> tuple[Batch, list[int]]:
     """A batch that holds these trainers, and their places. A batch is kept while they fill half of it."""
     import torch
 
-    from chaomata.kernels.gpu.arguments import Member
-    from chaomata.kernels.gpu.batch import Batch
+    from chaomata.backends.gpu.arguments import Member
+    from chaomata.backends.gpu.batch import Batch
 
     seats = [_seats.get(trainer) for trainer in trainers]
     if seats[0] and 2 * len(seats) >= len((batch := seats[0][0]).memories):
@@ -57,7 +57,7 @@ def launch(trainers: Sequence[Trainer], until: int | None = None, most_steps: in
 
 
 def _needs_comparison(units: int) -> bool:
-    from chaomata.kernels.gpu.batch import interpreted
+    from chaomata.backends.gpu.batch import interpreted
 
     return units not in _compared and not interpreted()
 
@@ -99,7 +99,7 @@ def advance_together(
     """
     if any(trainer.settings.device != "cuda" for trainer in trainers):
         raise SettingError("Only runs with device='cuda' train together.")
-    from chaomata.kernels.gpu.batch import capacity
+    from chaomata.backends.gpu.batch import capacity
 
     by_capacity: dict[int, list[Trainer]] = defaultdict(list)
     for trainer in dict.fromkeys(trainers):

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import Evaluation, evaluate
+from chaomata.models.network import Network
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Task
-from chaomata.training.evaluate import Evaluation, evaluate
 from chaomata.training.settings import Settings
 
 if TYPE_CHECKING:

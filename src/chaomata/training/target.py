@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from chaomata.backends.cpu.tangents.exponents import exponents, total_steps
 from chaomata.errors import SettingError
-from chaomata.kernels.tangents.exponents import exponents, total_steps
 from chaomata.seeds import generator
 from chaomata.tasks.stream import symbol_stream
 from chaomata.tasks.trials import Task

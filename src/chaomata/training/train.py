@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chaomata.errors import SettingError
-from chaomata.networks.load import ModelLike, load_network
+from chaomata.models.load import ModelLike, load_network
 from chaomata.progress import progress_bar
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from chaomata.backends.cpu import loop, passes
+from chaomata.backends.cpu.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Passes
+from chaomata.compiler.routines import Routine, compiled
 from chaomata.errors import SettingError
-from chaomata.kernels import loop, passes
-from chaomata.kernels.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Passes
-from chaomata.kernels.routines import Routine, compiled
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import Evaluation, evaluate, score_words
+from chaomata.models.network import Network
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.sides import set_aside, word_hashes
 from chaomata.tasks.trials import Task, Words, dataset_blocks, trial_source, word_blocks
 from chaomata.training.device import check_device
-from chaomata.training.evaluate import Evaluation, evaluate, score_words
 from chaomata.training.initial import fit_settings, in_task_order, new_network
 from chaomata.training.population import advance_together
 from chaomata.training.run import Curve, Run, Status

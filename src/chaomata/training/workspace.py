@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from chaomata.kernels.layout import Floats, Shape, zeros
-from chaomata.kernels.optimizers import OPTIMIZERS, Optimizer
-from chaomata.kernels.plan import PROGRESS, Curriculum, Memory, Plan
+from chaomata.arrays import Floats
+from chaomata.backends.cpu.layout import Shape, zeros
+from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
+from chaomata.backends.cpu.plan import PROGRESS, Curriculum, Memory, Plan
 from chaomata.resources import require_memory
 from chaomata.seeds import stream_key
 from chaomata.tasks.dataset import Dataset

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from chaomata import limits
 from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
-from chaomata.networks.network import Network
-from chaomata.networks.storage import read_safetensors, write_safetensors
+from chaomata.models.network import Network
+from chaomata.models.storage import read_safetensors, write_safetensors
 
 FORMAT, FORMAT_VERSION = "chaomata certificate", "1"
 

@@ -14,8 +14,8 @@ import numpy as np
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.network import Network, provable
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.network import Network, provable
 from chaomata.verification.certificate import Certificate, load_certificate, network_fingerprint
 from chaomata.verification.scope import claim, over_alphabet, remarks
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from chaomata.machines import checks
 from chaomata.machines.machine import Machine
-from chaomata.networks.model import Model, answer
+from chaomata.models.model import Model, answer
 
 
 def _lacking(model: Model, machine: Machine) -> list[str]:

@@ -7,9 +7,9 @@ from chaomata import limits
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_finite
-from chaomata.networks.network import HARDENED, Network, provable
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_finite
+from chaomata.models.network import HARDENED, Network, provable
 from chaomata.progress import progress_bar
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate

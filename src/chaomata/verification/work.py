@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from chaomata.kernels.inference import ROWS, Activity, Keep
-from chaomata.kernels.sampling import Integers
-from chaomata.networks.model import Model
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.inference import ROWS, Activity, Keep
+from chaomata.models.model import Model
 
 # The Python around a run is charged as so many steps, for the call and for each word.
 CALL_WORK = 3_000

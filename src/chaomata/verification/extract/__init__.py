@@ -11,11 +11,11 @@ from chaomata.dynamics.lengths import ample_count
 from chaomata.errors import ChaomataError
 from chaomata.machines import checks
 from chaomata.machines.machine import KIND_NAMES, Machine
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import answer, running
+from chaomata.models.evaluate import Evaluation, evaluate
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import answer, running
 from chaomata.progress import progress_bar
 from chaomata.seeds import generator
-from chaomata.training.evaluate import Evaluation, evaluate
 from chaomata.validation import number, whole_number
 from chaomata.verification.extract.candidates import FORGIVING, STRICT, Candidates
 from chaomata.verification.extract.folding import folded

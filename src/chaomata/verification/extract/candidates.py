@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.models.network import Network
 from chaomata.verification.extract.judging import GOOD_ENOUGH, PRICE, WARM_UP, Judge
 from chaomata.verification.extract.merging import Merged, Rule, merge
 from chaomata.verification.extract.oracle import Oracle

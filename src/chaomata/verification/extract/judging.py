@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
-from chaomata.kernels.search.compare import follow
+from chaomata.arrays import Floats, Integers
 from chaomata.machines.machine import Machine
 from chaomata.tasks.trials import draw_words
+from chaomata.verification.compare import follow
 from chaomata.verification.extract.oracle import Oracle
 from chaomata.verification.refute.words import repeated, short_loops
 from chaomata.verification.work import answers_every_step

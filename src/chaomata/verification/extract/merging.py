@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Floats, Integers
 from chaomata.verification.extract.oracle import Oracle
 
 VOTERS = 5

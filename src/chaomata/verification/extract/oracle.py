@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
-from chaomata.kernels.search.compare import winners
-from chaomata.networks.model import Model, start_states
+from chaomata.arrays import Floats, Integers
+from chaomata.models.model import Model, start_states
+from chaomata.verification.compare import winners
 from chaomata.verification.work import HELD_OUTPUTS, metered
 
 LARGEST_LEAD = 2.0**64

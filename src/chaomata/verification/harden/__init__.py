@@ -13,11 +13,11 @@ from chaomata.errors import ChaomataError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.load import ModelLike, load_network
-from chaomata.networks.network import Network
+from chaomata.models.evaluate import Evaluation, evaluate
+from chaomata.models.load import ModelLike, load_network
+from chaomata.models.network import Network
 from chaomata.resources import single_threaded_blas
 from chaomata.tasks.trials import trial_source
-from chaomata.training.evaluate import Evaluation, evaluate
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.checker import LARGEST
 from chaomata.verification.extract import extract

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from chaomata.kernels.bounds.boxes import Reals
+from chaomata.arrays import Doubles
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.models.network import Network
 from chaomata.seeds import generator
 
 WALKERS, STEPS = 512, 12
@@ -49,7 +49,7 @@ class Codes:
         self.detectors = np.column_stack([np.where(fires, 1.0, -1.0), np.ones(len(fires))])
         """[transition, detector]: those not in use yet."""
 
-    def _typical_states(self, network: Network) -> Reals:
+    def _typical_states(self, network: Network) -> Doubles:
         """[state, unit]: the mean hidden state on short walks that follow a shortest word to each state."""
         table, random = self.table, generator(0, "harden")
         hidden = np.zeros((len(table.next_state), 1, network.hidden_size), np.float32)
@@ -72,7 +72,7 @@ class Codes:
             np.add.at(counts, states, 1)
         return totals / counts[:, None]
 
-    def _extremes(self, drive: Reals) -> tuple[Reals, Reals]:
+    def _extremes(self, drive: Doubles) -> tuple[Doubles, Doubles]:
         """[state, unit] twice: the least drive that must turn the unit on, and the greatest that must not."""
         on, off = (
             np.full((len(self.table.next_state), drive.shape[1]), bound) for bound in (np.inf, -np.inf)
@@ -81,7 +81,7 @@ class Codes:
         np.maximum.at(off, self.sources, np.where(self.signs < 0, drive[self.symbols], -np.inf))
         return on, off
 
-    def requirements(self, margin: float) -> tuple[Reals, Reals, Reals]:
+    def requirements(self, margin: float) -> tuple[Doubles, Doubles, Doubles]:
         """Drives [symbol, unit], and bounds [state, unit] on the feedback, that give each sign `margin`."""
         order = np.argsort(self.drive, axis=0, kind="stable")
         ranks, units = np.argsort(order, axis=0), np.arange(len(self.own))
@@ -95,7 +95,7 @@ class Codes:
         on, off = self._extremes(drive)
         return drive, margin - on, -margin - off
 
-    def recruit(self, shortfall: Reals, count: int) -> None:
+    def recruit(self, shortfall: Doubles, count: int) -> None:
         """Use the `count` detectors that best make up for `shortfall` [transition, unit or output].
 
         They replace the units whose signs follow linearly from the others', then those that fall furthest

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.linalg
 
-from chaomata.kernels.bounds.boxes import Reals
-from chaomata.networks.network import Network
+from chaomata.arrays import Doubles
+from chaomata.models.network import Network
 from chaomata.verification.harden.codes import TOLERANCE, Codes
 
 ITERATIONS = 300
@@ -16,7 +16,7 @@ PENALTY = 1.0
 
 class Fit(NamedTuple):
     network: Network
-    shortfall: Reals
+    shortfall: Doubles
     """[transition, unit or output]: how far the feedback and the outputs miss their bounds, in margins."""
 
     @property
@@ -24,7 +24,9 @@ class Fit(NamedTuple):
         return bool(abs(self.shortfall).max(initial=0) <= TOLERANCE)
 
 
-def nearest(inputs: Reals, weights: Reals, low: Reals, high: Reals, tolerance: float) -> tuple[Reals, Reals]:
+def nearest(
+    inputs: Doubles, weights: Doubles, low: Doubles, high: Doubles, tolerance: float
+) -> tuple[Doubles, Doubles]:
     """Minimise |w − weights|² subject to low ≤ inputs @ w ≤ high, for every column at once, by ADMM.
 
     Returns w and what it lacks of the bounds, which stays large in a column that has no solution.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.models.network import Network
 from chaomata.progress import Report, silent
 from chaomata.resources import single_threaded_blas
 from chaomata.verification.certificate import Certificate

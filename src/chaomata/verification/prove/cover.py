@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from chaomata import limits
-from chaomata.kernels.bounds.boxes import Reals, find_holders
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Doubles, Integers
 from chaomata.progress import Report
 from chaomata.verification.certificate import Certificate
+from chaomata.verification.prove.holders import find_holders
 from chaomata.verification.prove.system import System
 from chaomata.verification.prove.zonotopes import Images, Zonotopes
 
@@ -126,7 +126,7 @@ class Cover:
         del self.origins[first_new:]
         return None
 
-    def _holders(self, low: Reals, high: Reals, states: Integers) -> Integers:
+    def _holders(self, low: Doubles, high: Doubles, states: Integers) -> Integers:
         found = np.empty(len(states), np.int32)
         find_holders(self.low, self.high, self.owners[: self.count], low, high, states, found)
         self.work += 20 * self.count * len(states)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chaomata.kernels.functions import tanh
+from chaomata.compiler.functions import tanh
 
 # Each is twice the checker's allowance, so that its enclosures fit inside those made here.
 OPERATION_ERROR = 2.0**-20

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.bounds.boxes import Reals
-from chaomata.kernels.cells import CELLS
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Doubles, Integers
+from chaomata.cells import CELLS
 from chaomata.machines.machine import Machine
-from chaomata.networks.network import Network
+from chaomata.models.network import Network
 from chaomata.verification.certificate import Certificate, network_fingerprint
 from chaomata.verification.prove.forms import Form
 
@@ -45,7 +44,7 @@ class System:
         self.start_box = low[0], high[0]
         """Holds the state before a word's first symbol."""
 
-    def feed(self, centre: Reals, radius: Reals) -> tuple[Reals, Reals, Reals]:
+    def feed(self, centre: Doubles, radius: Doubles) -> tuple[Doubles, Doubles, Doubles]:
         """W_hh h + b_hh for boxes of states [..., item]: its centre, its radius and its float32 error."""
         centre, radius, bias = (
             centre[..., : self.units],
@@ -56,7 +55,7 @@ class System:
         return centre @ self.feedback + bias, radius @ self._feedback_size, self._sum_error * size
 
     def step(
-        self, symbols: NDArray[np.intp], feedback: Sequence[Reals], state: Sequence[Reals]
+        self, symbols: NDArray[np.intp], feedback: Sequence[Doubles], state: Sequence[Doubles]
     ) -> list[Form]:
         """The parts of the next state, one row for each symbol.
 
@@ -65,7 +64,7 @@ class System:
         """
         gates, parts = self.cell.GATES, self.cell.PARTS
 
-        def blocks(count: int, *arrays: Reals) -> Any:
+        def blocks(count: int, *arrays: Doubles) -> Any:
             cuts = (slice(block * self.units, (block + 1) * self.units) for block in range(count))
             return enumerate([array[:, cut] for array in arrays] for cut in cuts)
 
@@ -75,20 +74,22 @@ class System:
             [Form(centre, 0.0, {gates + key: radius}) for key, (centre, radius) in blocks(parts, *state)],
         )[0]
 
-    def box_is_right(self, low: Reals, high: Reals, labels: Integers) -> NDArray[np.bool_]:
+    def box_is_right(self, low: Doubles, high: Doubles, labels: Integers) -> NDArray[np.bool_]:
         """Whether the label is the one largest output throughout each box [box, item]."""
         centre, radius = ((high + sign * low)[:, : self.units] / 2 for sign in (1, -1))
         spread = radius @ self._readout_size
         return self._leads(centre, radius, labels, spread + spread[np.arange(len(labels)), labels, None])
 
-    def zonotope_is_right(self, centre: Reals, generators: Any, labels: Integers) -> NDArray[np.bool_]:
+    def zonotope_is_right(self, centre: Doubles, generators: Any, labels: Integers) -> NDArray[np.bool_]:
         """The same for zonotopes, with `generators` [zonotope, generator, item]."""
         centre, generators = centre[:, : self.units], generators[..., : self.units]
         moves = generators @ self.network.readout_weights.T
         spread = abs(moves - moves[np.arange(len(labels)), :, labels, None]).sum(axis=1)
         return self._leads(centre, abs(generators).sum(axis=1), labels, 1.01 * spread)
 
-    def _leads(self, centre: Reals, radius: Reals, labels: Integers, spread: Reals) -> NDArray[np.bool_]:
+    def _leads(
+        self, centre: Doubles, radius: Doubles, labels: Integers, spread: Doubles
+    ) -> NDArray[np.bool_]:
         bias, own = self.network.readout_bias, (np.arange(len(labels)), labels)
         values = centre @ self.readout + bias
         error = self._sum_error * ((abs(centre) + radius) @ self._readout_size + abs(bias)) + FLOOR
@@ -96,11 +97,11 @@ class System:
         rivals[own] = -np.inf
         return np.asarray((values - error)[own] > rivals.max(axis=1))
 
-    def certificate(self, low: Reals, high: Reals, states: Any, successors: Any) -> Certificate:
+    def certificate(self, low: Doubles, high: Doubles, states: Any, successors: Any) -> Certificate:
         fingerprints = network_fingerprint(self.network), self.machine.fingerprint
         return Certificate(*fingerprints, low, high, states, successors)
 
 
-def joined(parts: Sequence[Form], name: str) -> Reals:
+def joined(parts: Sequence[Form], name: str) -> Doubles:
     """One attribute of every part, as [row, item]."""
     return np.concatenate([getattr(part, name) for part in parts], axis=1)

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from chaomata.kernels.bounds.boxes import Reals
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Doubles, Floats, Integers
 from chaomata.verification.prove.system import System, joined
 
 # Generators are float32 for speed. Images are widened by this share, which leaves the checker room to differ.
@@ -18,14 +16,14 @@ ITEM_WORK = 40  # A pass over one number in memory is charged as so many multipl
 
 
 class Zonotopes(NamedTuple):
-    centre: Reals
+    centre: Doubles
     """[zonotope, item]"""
     generators: Floats
     """[zonotope, generator, item]"""
     states: Integers
 
     @classmethod
-    def of_box(cls, low: Reals, high: Reals, state: int) -> Zonotopes:
+    def of_box(cls, low: Doubles, high: Doubles, state: int) -> Zonotopes:
         generators = np.diag(((high - low) / 2).astype(np.float32))
         return cls((high + low)[None] / 2, generators[None], np.array([state], np.int32))
 
@@ -63,7 +61,7 @@ class Images:
         self.low, self.high = low - SLACK * (high - low), high + SLACK * (high - low)
         self.work = fed.size * (units + 4 * ITEM_WORK) + 100 * ITEM_WORK * len(self.states) * len(weights)
 
-    def _slopes(self, part: Any, images: Any) -> dict[int, Reals]:
+    def _slopes(self, part: Any, images: Any) -> dict[int, Doubles]:
         return {
             key: part.terms[key][images] / radius[self.sources[images]]
             for key, (_, radius) in enumerate(self._bases)
@@ -71,7 +69,7 @@ class Images:
         }
 
     @cached_property
-    def gains(self) -> Reals:
+    def gains(self) -> Doubles:
         """[image, item]: how much each item responds to a change in what it is made from."""
         return np.concatenate(
             [sum(map(abs, self._slopes(part, ...).values())) for part in self._parts], axis=1

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chaomata import limits
+from chaomata.arrays import Integers
 from chaomata.errors import ModelError
 from chaomata.files import PathLike
-from chaomata.kernels.sampling import Integers
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
-from chaomata.networks.load import ModelLike, load_model
-from chaomata.networks.model import Model, require_finite, running
-from chaomata.networks.network import Network
+from chaomata.models.load import ModelLike, load_model
+from chaomata.models.model import Model, require_finite, running
+from chaomata.models.network import Network
 from chaomata.progress import Report, progress_bar, silent
 from chaomata.seeds import generator
 from chaomata.validation import number, whole_number

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Floats, Integers
 from chaomata.verification.refute.joint import Joint, Points
 from chaomata.verification.refute.words import random_walks
 from chaomata.verification.work import WORD_WORK

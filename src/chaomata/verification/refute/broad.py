@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from chaomata.kernels.inference import ROWS
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.inference import ROWS
 from chaomata.tasks.trials import trial_source, word_blocks
 from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import random_walks

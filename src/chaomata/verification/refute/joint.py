@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.inference import Keep
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
-from chaomata.kernels.search.compare import first_wrong, follow
+from chaomata.arrays import Floats, Integers
+from chaomata.backends.cpu.inference import Keep
 from chaomata.machines.machine import Machine
 from chaomata.machines.minimize import is_sink
-from chaomata.networks.model import Model, answer, start_states
+from chaomata.models.model import Model, answer, start_states
 from chaomata.progress import Report, silent
+from chaomata.verification.compare import first_wrong, follow
 from chaomata.verification.work import HELD_OUTPUTS, answers_every_step, metered
 
 

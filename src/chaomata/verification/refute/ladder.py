@@ -7,9 +7,9 @@ length, which lets them run in one call.
 import numpy as np
 
 from chaomata import limits
-from chaomata.kernels.inference import ROWS
-from chaomata.kernels.sampling import Integers
-from chaomata.networks.model import word_work
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.inference import ROWS
+from chaomata.models.model import word_work
 from chaomata.verification.refute.broad import balanced_words
 from chaomata.verification.refute.joint import Joint
 from chaomata.verification.refute.words import padded, random_walks, short_loops

@@ -9,9 +9,8 @@ wrongly.
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.kernels.inference import ROWS
-from chaomata.kernels.layout import Floats
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Floats, Integers
+from chaomata.backends.cpu.inference import ROWS
 from chaomata.verification.refute.joint import Joint, Points, join
 from chaomata.verification.refute.words import padded, random_walks, short_loops
 from chaomata.verification.work import WORD_WORK

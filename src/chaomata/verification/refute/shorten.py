@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from chaomata.kernels.inference import ROWS
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.inference import ROWS
 from chaomata.verification.refute.joint import Joint, WrongAnswer
 from chaomata.verification.refute.words import padded
 

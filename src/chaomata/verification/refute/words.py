@@ -6,7 +6,7 @@ from itertools import count, islice, product
 
 import numpy as np
 
-from chaomata.kernels.sampling import Integers
+from chaomata.arrays import Integers
 from chaomata.machines.machine import Machine
 from chaomata.verification.refute.joint import Joint
 

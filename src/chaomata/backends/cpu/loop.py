@@ -1,0 +1,166 @@
+"""The training loop, for every cell, loss and optimiser.
+
+A batch runs as groups of `Shape.rows` trials, so that a group's history stays in the cache.
+"""
+
+import numpy as np
+
+from chaomata.arrays import Floats
+from chaomata.backends.cpu.curriculum import count_trial, end_batch, next_length
+from chaomata.backends.cpu.plan import (
+    CORRECT,
+    DIVERGED,
+    FEEDBACK,
+    LENGTH,
+    LOSS,
+    PASSED,
+    PAUSED,
+    READOUT,
+    TRIALS,
+    Memory,
+    Passes,
+    Plan,
+)
+from chaomata.backends.cpu.sampling import Source, draw_group, random_bits
+from chaomata.backends.cpu.sensitivity import add_adjustment
+from chaomata.backends.cpu.update import update
+from chaomata.compiler.jit import entry, inner
+from chaomata.compiler.routines import call
+from chaomata.compiler.subnormals import flush_subnormals, restore_float_mode
+
+# (step, row) pairs in one product for a weight gradient: few enough for its operands to stay in the cache.
+GRADIENT_DEPTH = 128
+
+
+@inner
+def _fill_noise(values: Floats, deviation: float, key: np.uint64, quantiles: Floats) -> None:
+    mask, bits = np.uint64(len(quantiles) - 1), key
+    for item in range(len(values)):
+        bits = bits >> np.uint64(16) if item & 3 else random_bits(key, item)
+        values[item] = np.float32(deviation) * quantiles[bits & mask]
+
+
+@inner
+def _add_noise(plan: Plan, memory: Memory, first_trial: int, count: int, steps: int) -> None:
+    """Draw each trial's first state, and leave in each later state the noise that its step will add."""
+    for row in range(count):
+        key = random_bits(plan.noise_key, first_trial + row)
+        for step in range(0 if plan.start_noise > 0 else 1, steps + 1 if plan.hidden_noise > 0 else 1):
+            deviation = plan.hidden_noise if step else plan.start_noise
+            _fill_noise(
+                memory.states[step, row, : plan.hidden_size],
+                deviation,
+                random_bits(key, step),
+                memory.quantiles,
+            )
+
+
+@inner
+def _score(
+    plan: Plan, passes: Passes, memory: Memory, count: int, first_labelled: int, steps: int, batch: int
+) -> float:
+    """Turn the outputs into the errors of the batch's mean loss, and record each trial. Return their loss."""
+    progress, labelled, group_loss = memory.progress[0], steps - first_labelled, 0.0
+    call(passes.read_out, memory.weights, memory.states[first_labelled + 1], memory.outputs, labelled)
+    labels, weight = memory.labels[first_labelled], 1 / (batch * labelled)
+    call(
+        passes.score,
+        memory.gradient,
+        labels,
+        memory.outputs,
+        memory.tallies,
+        labelled,
+        count,
+        weight,
+        plan.target,
+    )
+    for row in range(count):
+        loss, correct = memory.tallies[row, 0, 0], memory.tallies[row, 1, 0] == 0
+        record = memory.history[progress.trial // plan.record_every]
+        record[TRIALS] += 1
+        record[CORRECT] += correct
+        record[LOSS] += loss / labelled
+        record[LENGTH] = plan.curriculum.lengths[progress.stage]
+        count_trial(plan.curriculum, progress, correct)
+        progress.trial += 1
+        group_loss += loss
+    return group_loss
+
+
+@inner
+def _backpropagate(
+    plan: Plan, passes: Passes, memory: Memory, first_labelled: int, steps: int, pace: float
+) -> None:
+    """Add the group's gradient. The error is cut every `truncation` steps, counted from the end."""
+    weights, states, saved, outputs = memory.weights, memory.states, memory.saved, memory.outputs
+    start = steps
+    while start > first_labelled:
+        stop, start = start, max(0, start - plan.truncation)
+        memory.errors[:] = 0
+        call(
+            passes.backward,
+            weights,
+            memory.mirror,
+            memory.gradient,
+            memory.symbols,
+            states,
+            saved,
+            outputs,
+            memory.errors,
+            start,
+            stop,
+            first_labelled,
+        )
+    rows = memory.symbols.shape[1]
+    stride = max(1, GRADIENT_DEPTH // rows)
+    goal = weights if plan.direct else memory.gradient
+    if plan.rates[FEEDBACK] > 0:
+        factor = -pace * plan.rates[FEEDBACK] if plan.direct else 1.0
+        for step in range(start, steps, stride):
+            call(
+                passes.feedback_gradient,
+                goal,
+                factor,
+                states[step],
+                saved[step],
+                min(stride, steps - step) * rows,
+            )
+    factor = -pace * plan.rates[READOUT] if plan.direct else 1.0
+    for step in range(first_labelled, steps, stride):
+        count = min(stride, steps - step) * rows
+        call(passes.readout_gradient, goal, factor, states[step + 1], outputs[step - first_labelled], count)
+
+
+@entry
+def train(plan: Plan, passes: Passes, source: Source, memory: Memory, until: int, most_steps: int) -> int:
+    """Train whole batches up to trial `until`, or for about `most_steps` steps; return why it stopped.
+
+    All state is in `memory`, so the result does not depend on how training is cut into calls.
+    """
+    float_mode = flush_subnormals()
+    progress, rows = memory.progress[0], memory.symbols.shape[1]
+    reason = PAUSED
+    while reason == PAUSED and progress.trial < until and most_steps > 0:
+        length, batch = next_length(plan, progress), min(plan.batch_size, plan.trials - progress.trial)
+        pace, loss = 1 - plan.rate_decay * progress.trial / plan.trials, 0.0
+        for done in range(0, batch, rows):
+            count = min(rows, batch - done)
+            steps = draw_group(
+                source, plan.trial_key, progress.trial, count, length, memory.symbols, memory.labels
+            )
+            first_labelled = 0 if plan.every_step else steps - 1
+            if plan.hidden_noise > 0 or plan.start_noise > 0:
+                _add_noise(plan, memory, progress.trial, count, steps)
+            call(passes.forward, memory.weights, memory.symbols, memory.states, memory.saved, steps, 1)
+            loss += _score(plan, passes, memory, count, first_labelled, steps, batch)
+            _backpropagate(plan, passes, memory, first_labelled, steps, pace)
+            if plan.sensitivity_rate > 0:
+                add_adjustment(plan, passes, memory, steps, count, 1 / batch)
+            most_steps -= (steps + 1) * rows
+        update(plan, passes, memory, source.n_symbols, pace)
+        if not np.isfinite(loss):
+            reason = DIVERGED
+        elif end_batch(plan.curriculum, memory) and progress.trial >= progress.next_check:
+            reason = PASSED
+    restore_float_mode(float_mode)
+    return reason

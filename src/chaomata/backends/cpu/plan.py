@@ -1,0 +1,109 @@
+"""What the training loop is given: its constants, its arrays and the addresses of its passes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from chaomata.arrays import Floats, Integers
+from chaomata.backends.cpu.optimizers import Optimizer
+
+# Why the loop returned.
+PAUSED, PASSED, DIVERGED = range(3)
+# Rows of `Plan.blocks` and `Plan.rates`, in the order of `Shape.blocks`.
+FEEDBACK, READOUT, READOUT_BIAS, FEEDBACK_BIAS, INPUT_BIAS, INPUT = range(6)
+
+PROGRESS = np.dtype(
+    [
+        ("trial", np.int64),  # trials seen
+        ("updates", np.int64),  # batches seen
+        ("stage", np.int64),  # index into the curriculum's lengths
+        ("seen", np.int64),  # trials in the current streak or window
+        ("right", np.int64),  # correct ones among them
+        ("next_check", np.int64),  # passing the last length is reported only from this trial on
+    ],
+    align=True,
+)
+# Columns of `Memory.history`, which has a row for each `record_every` trials.
+TRIALS, CORRECT, LOSS, LENGTH = range(4)
+
+
+class Curriculum(NamedTuple):
+    lengths: NDArray[np.int64]
+    mixed: bool
+    """Draw each batch's length from 1 to the stage's."""
+    streak: bool
+    """Pass after `window` correct trials in a row, rather than on `accuracy` over a window."""
+    window: int
+    accuracy: float
+    gated: bool
+    """Whether passing moves on to the next length."""
+    patience: int
+    """Trials after which a stage ends even if it is not passed."""
+
+
+class Plan(NamedTuple):
+    trials: int
+    batch_size: int
+    record_every: int
+    trial_key: np.uint64
+    length_key: np.uint64
+    noise_key: np.uint64
+    curriculum: Curriculum
+    hidden_size: int
+    width: int
+    every_step: bool
+    target: float
+    truncation: int
+    hidden_noise: float
+    start_noise: float
+    optimizer: Optimizer
+    blocks: NDArray[np.int64]
+    """[parameter, (start, stop)] in the flat arrays."""
+    rates: NDArray[np.float64]
+    rate_decay: float
+    direct: bool
+    """Plain gradient descent on one group: the big matrices are updated with no stop in `gradient`."""
+    diagonal_only: bool
+    signed_input: bool
+    sensitivity_rate: float
+    sensitivity_memory: float
+
+
+class Passes(NamedTuple):
+    """Addresses of the routines of `passes` for the run's shape."""
+
+    forward: int
+    read_out: int
+    score: int
+    backward: int
+    feedback_gradient: int
+    readout_gradient: int
+    reflect: int
+
+
+class Memory(NamedTuple):
+    """Every array of a run. Those up to `history` are its state between batches; the rest is scratch."""
+
+    weights: Floats
+    mean: Floats
+    """SGD's velocity or Adam's first moment."""
+    square: Floats
+    sensitivity: Floats
+    progress: NDArray[Any]
+    reached: NDArray[np.int64]
+    """The trial at which each stage began, or −1."""
+    history: NDArray[np.float64]
+    mirror: Floats
+    gradient: Floats
+    adjustment: Floats
+    symbols: Integers
+    labels: Integers
+    states: Floats
+    saved: Floats
+    outputs: Floats
+    tallies: Floats
+    errors: Floats
+    unit_sums: Floats
+    quantiles: Floats
+    """Equally likely values of a standard normal variable; their number is a power of two up to 4,096."""

@@ -1,1 +1,0 @@
-"""A machine run beside a network, for the searches that compare the two."""

@@ -1,0 +1,57 @@
+"""Code for other processors: their tilings run here, and their instructions are read from the compiler."""
+
+import re
+
+import llvmlite.binding as llvm
+import oracle
+import pytest
+
+import chaomata as cm
+from chaomata.backends.cpu import passes
+from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.plan import Passes
+from chaomata.compiler import routines
+from chaomata.compiler.target import Target
+
+X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+PROCESSORS = {
+    "AVX-512": (Target(X86, "skylake-avx512", "+avx,+avx2,+fma,+avx512f"), r"vfmadd\w+ps.*zmm"),
+    "AVX2": (Target(X86, "haswell", "+avx,+avx2,+fma"), r"vfmadd\w+ps.*ymm"),
+    "NEON": (Target(ARM, "neoverse-n1", "+neon"), r"fmla\s+v\d+\.4s"),
+}
+MACHINE = cm.load_machine("random:21,3,1")
+BATCHED = {"batch_size": 11, "hidden_bias": True, "supervision": "every", "loss": "cross_entropy"}
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"hidden_size": 100},
+        {"hidden_size": 257},
+        {"hidden_size": 70, "cell": "gru", "batch_size": 2},
+        {"hidden_size": 37, "cell": "lstm"} | BATCHED,
+    ],
+)
+def test_each_tiling_matches_the_oracle(name, settings, monkeypatch):
+    """LLVM splits or pads vectors of any width, so this processor can run another's tiles."""
+    target = PROCESSORS[name][0]
+    for size, value in {"lanes": target.lanes, "registers": target.registers}.items():
+        monkeypatch.setattr(Target, size, value)
+    monkeypatch.setattr(routines, "_routine", routines._routine.__wrapped__)
+    run = cm.train(MACHINE, "paper", lengths=[6], trials=13, test_trials=4, learning_rate=0.002, **settings)
+    batches = oracle.uniform_batches(MACHINE, run.settings)
+    oracle.assert_same_change(run, oracle.train(run.initial_network, run.settings, batches))
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+@pytest.mark.parametrize("rows", [1, 32])
+def test_passes_compile_to_full_width_multiply_adds(name, rows):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target, multiply_add = PROCESSORS[name]
+    shape = Shape("tanh", 100, 2, 3, rows, lanes=target.lanes)
+    for routine in sorted(set(Passes._fields) - {"reflect"}):
+        assembly = target.machine().emit_assembly(routines.write(getattr(passes, routine), shape, target))
+        assert re.search(multiply_add, assembly), routine
+        assert not re.search(r"^\s+(callq?|bl|blr)\s", assembly, re.MULTILINE), routine
