@@ -1,9 +1,11 @@
+from . import ops as ops
 from .dynamics.gradients import gradient_flow as gradient_flow
 from .dynamics.lengths import accuracy_by_length as accuracy_by_length
 from .dynamics.lyapunov import lyapunov_spectrum as lyapunov_spectrum
 from .dynamics.orbits import find_orbits as find_orbits
 from .dynamics.pca import state_pca as state_pca
 from .errors import ChaomataError as ChaomataError
+from .graph.tracing import Cell as Cell
 from .machines.load import load_machine as load_machine
 from .machines.machine import Machine as Machine
 from .models.evaluate import Evaluation as Evaluation

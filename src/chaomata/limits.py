@@ -17,6 +17,12 @@ WALK_TABLE_ITEMS = 100_000_000  # transitions × steps, until the set of reachab
 # Networks and training
 NETWORK_FILE_BYTES = 2 * 2**30
 HIDDEN_SIZE = 8_192
+LAYERS = 32
+NETWORK_STATE_SIZE = 2**20  # numbers in one word's state, over all layers
+CELL_OPERATIONS = 2_000  # in one step
+CELL_NUMBERS = 2**25  # that those operations give for one word
+CELL_WEIGHTS = 2**31  # with all that is computed from the weights alone
+CELL_CHARACTERS = 2**24  # in the text of its graph, where a constant takes about 20
 GPU_HIDDEN_SIZE = 128  # the feedback matrix and its gradient must fit one multiprocessor's registers
 MODEL_STATE_SIZE = 65_536  # numbers in one word's state, for a user's step function
 LENGTH = 1_000_000

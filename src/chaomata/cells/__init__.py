@@ -1,19 +1,79 @@
-"""Recurrent cells, with PyTorch's equations and gate order.
+"""The built-in cells: equations only, with PyTorch's names and order of gates."""
 
-A cell is a module of elementwise arithmetic, which serves compiled vectors and NumPy arrays alike:
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
-- `GATES`: blocks of `hidden_size` rows in its weight matrices.
-- `PARTS`: arrays in its state. The first is the hidden output h, which feeds back and is read out.
-- `SAVED`: values that `forward` leaves for `backward`; at least `GATES`.
-- `forward(drive, feedback, state) -> (state, saved)`, where for each gate `drive` is W_ih x + b_ih and
-  `feedback` is W_hh h + b_hh.
-- `backward(saved, state, error) -> (drive error, feedback error, state error)`, where `state` is the one
-  before the step and `error` the loss's gradient at the one after. The returned state error leaves out the
-  path through W_hh, and holds None for a part with no other path.
-"""
+from chaomata import limits
+from chaomata.cells.gru import GRU
+from chaomata.cells.lstm import LSTM
+from chaomata.cells.relu import ReLU
+from chaomata.cells.tanh import Tanh
+from chaomata.errors import SettingError
+from chaomata.graph.layer import Layer
+from chaomata.graph.structure import Structure
+from chaomata.graph.tracing import Cell, trace
+from chaomata.validation import choice, whole_number
 
-from types import ModuleType
+CELLS = {"tanh": Tanh(), "relu": ReLU(), "gru": GRU(), "lstm": LSTM()}
 
-from chaomata.cells import gru, lstm, relu, tanh
 
-CELLS: dict[str, ModuleType] = {"tanh": tanh, "relu": relu, "gru": gru, "lstm": lstm}
+@dataclass(frozen=True)
+class TracedCell:
+    """A user's cell as data, for the sizes that it was traced with. It needs no class, and cannot change."""
+
+    name: str
+    units: int
+    layers: tuple[Layer, ...]
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+CellLike = str | Cell | TracedCell
+
+
+def cell_name(cell: CellLike) -> str:
+    """A built-in name stands for the built-in cell alone."""
+    if not isinstance(cell, Cell):
+        return str(cell)
+    name = type(cell).__name__
+    return f"own {name}" if name in CELLS else name
+
+
+def cell_of(structure: Structure) -> str | TracedCell:
+    return structure.cell if structure.cell in CELLS else TracedCell(structure.cell, structure.units, structure.layers)
+
+
+def _layer(cell: Cell | TracedCell, inputs: int, units: int) -> Layer:
+    if isinstance(cell, Cell):
+        return trace(cell, inputs, units)
+    for layer in cell.layers:
+        if (layer.input.size, cell.units) == (inputs, units):
+            return layer
+    raise SettingError(
+        f"The cell {cell.name} was traced for other sizes than {inputs} inputs and {units} units. Give its class."
+    )
+
+
+def _structure(cell: CellLike, n_symbols: int, units: int, n_outputs: int, layers: int, **options: Any) -> Structure:
+    source = CELLS[cell] if isinstance(cell, str) else cell
+    stack = [_layer(source, n_symbols, whole_number("hidden_size", units, 1, limits.HIDDEN_SIZE))]
+    for _ in range(1, whole_number("layers", layers, 1, limits.LAYERS)):
+        inputs = stack[-1].output.size
+        stack.append(stack[-1] if inputs == stack[-1].input.size else _layer(source, inputs, units))
+    return Structure(cell_name(cell), units, tuple(stack), n_outputs, **options)
+
+
+_kept_structure = lru_cache(maxsize=256)(_structure)
+
+
+def make_structure(
+    cell: CellLike, n_symbols: int, units: int, n_outputs: int, layers: int = 1, **options: Any
+) -> Structure:
+    """`options` are the last fields of `Structure`."""
+    if not isinstance(cell, Cell | TracedCell):
+        choice("cell", cell, list(CELLS))
+    # A user's object may have changed since it was last traced.
+    make = _structure if isinstance(cell, Cell) else _kept_structure
+    return make(cell, n_symbols, units, n_outputs, layers, **options)

@@ -1,16 +1,13 @@
 """h′ = tanh(W_ih x + b_ih + W_hh h + b_hh)"""
 
-from chaomata.compiler.functions import Values, tanh
+from typing import Any
 
-GATES, PARTS, SAVED = 1, 1, 1
-
-
-def forward(drive: Values, feedback: Values, state: Values) -> tuple[Values, Values]:
-    hidden = tanh(drive[0] + feedback[0])
-    return [hidden], [hidden]
+from chaomata import ops
+from chaomata.cells.classic import Arrays, Classic
 
 
-def backward(saved: Values, state: Values, error: Values) -> tuple[Values, Values, Values]:
-    (hidden,) = saved
-    gates = [error[0] * (1 - hidden * hidden)]
-    return gates, gates, [None]
+class Tanh(Classic):
+    def step(self, p: Arrays, state: Arrays, x: Any) -> tuple[Arrays, Any]:
+        drive, feedback = self.sums(p, state, x)
+        h = ops.tanh(drive + feedback)
+        return {"h": h}, h

@@ -1,0 +1,181 @@
+"""A whole network apart from its weights: layers, a start state and a readout."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+from chaomata import limits
+from chaomata.errors import LimitError, SettingError
+from chaomata.graph.access import Shape
+from chaomata.graph.layer import Initializer, Layer
+from chaomata.graph.terms import Term, elementwise, evaluate, linear, ordered, rebuilt
+from chaomata.validation import choice, whole_number
+
+Role = Literal["input", "feedback", "matrix", "bias", "factor", "start", "readout", "readout_bias"]
+OUTPUT = "output"
+
+
+def _roles(layer: Layer, first: bool) -> dict[str, Role]:
+    terms = ordered([*layer.next.values(), layer.output])
+    remembered = set(ordered(layer.next.values()))
+    recalls: dict[Term, bool] = {}
+    bases: dict[Term, Term] = {}
+    roles: dict[str, Role] = dict.fromkeys(layer.parameters, "bias")
+    for term in terms:
+        recalls[term] = term.op == "state" or any(recalls[arg] for arg in term.args)
+        bases[term] = bases[term.args[0]] if term.op == "view" else term
+        if term.op not in ("view", "place", "add", "subtract"):
+            for base in (bases[arg] for arg in term.args if bases[arg].op == "parameter"):
+                roles[base.data] = "matrix" if base.ndim > 1 else "factor"
+    for term in terms:
+        if term.op == "linear" and (base := bases[term.args[0]]).op == "parameter" and base.ndim == 2:
+            if recalls[term] and term in remembered:
+                roles[base.data] = "feedback"
+            elif first and bases[term.args[1]] is layer.input:
+                roles[base.data] = "input"
+    return roles
+
+
+class Wiring:
+    """All layers as one graph, with the names that a `state_dict` uses.
+
+    `next` is the state after one symbol, from `input` (one-hot), `state` and `weights`. `scores` reads
+    `state[read]`. If the top layer's output is no part of its state, it gets the last slot, `OUTPUT`, which no
+    step reads, and which is 0 before the first symbol.
+    """
+
+    def __init__(self, structure: "Structure") -> None:
+        self.input = flow = Term("input", structure.layers[0].input.shape, data="x")
+        self.weights: dict[str, Term] = {}
+        self.roles: dict[str, Role] = {}
+        self.initializers: dict[str, Initializer] = {}
+        self.state: dict[str, Term] = {}
+        self.next: dict[str, Term] = {}
+        self.hidden: list[str] = []
+        """Each layer's h: the part of its state that is its output, or else the first."""
+        for depth, layer in enumerate(structure.layers):
+            leaves = {layer.input: flow.reshape(-1)}
+            for name, role in _roles(layer, not depth).items():
+                term = layer.parameters[name]
+                leaves[term] = self._weight(full := f"rnn.{name}_l{depth}", term.shape, role)
+                if name in layer.initializers:
+                    self.initializers[full] = layer.initializers[name]
+            for name, term in layer.state.items():
+                leaves[term] = self._slot(f"{name}_l{depth}", term.shape)
+            terms = evaluate([*layer.next.values(), layer.output], leaves, rebuilt)
+            self.next |= {f"{name}_l{depth}": terms[term] for name, term in layer.next.items()}
+            shown = [name for name, term in layer.next.items() if term is layer.output]
+            self.hidden.append(f"{[*shown, *layer.next][0]}_l{depth}")
+            flow = terms[layer.output]
+        self.start = {
+            name: self._weight(f"start.{name}", term.shape, "start")
+            for name, term in self.state.items()
+            if structure.learn_start
+        }
+        """The learned start of each part. A part that has none starts at 0."""
+        self.size = sum(term.size for term in self.state.values())
+        """The numbers in the state, without `OUTPUT`."""
+        self.read = self.hidden[-1] if shown else OUTPUT
+        if not shown:
+            self._slot(OUTPUT, flow.shape)
+            self.next[OUTPUT] = flow
+        flow = self.state[self.read].reshape(-1)
+        if structure.readout_hidden:
+            flow = self._affine("readout_hidden", flow, structure.readout_hidden, "matrix", "bias")
+            flow = elementwise(structure.readout_activation, flow)
+        self.scores = self._affine("readout", flow, structure.n_outputs, "readout", "readout_bias")
+
+    def _weight(self, name: str, shape: Shape, role: Role) -> Term:
+        self.weights[name], self.roles[name] = Term("parameter", shape, data=name), role
+        return self.weights[name]
+
+    def _slot(self, name: str, shape: Shape) -> Term:
+        self.state[name] = Term("state", shape, data=name)
+        return self.state[name]
+
+    def _affine(self, name: str, flow: Term, size: int, role: Role, bias_role: Role) -> Term:
+        product = linear(self._weight(f"{name}.weight", (size, flow.size), role), flow)
+        return product + self._weight(f"{name}.bias", (size,), bias_role)
+
+
+@dataclass(frozen=True)
+class Structure:
+    cell: str = field(compare=False)
+    """A name to show. The graphs say what it is."""
+    units: int
+    layers: tuple[Layer, ...]
+    n_outputs: int
+    learn_start: bool = False
+    readout_hidden: int = 0
+    readout_activation: str = "relu"
+
+    def __post_init__(self) -> None:
+        whole_number("hidden_size", self.units, 1, limits.HIDDEN_SIZE)
+        whole_number("layers", len(self.layers), 1, limits.LAYERS)
+        whole_number("The number of outputs", self.n_outputs, 1)
+        whole_number("readout_hidden", self.readout_hidden, 0, limits.HIDDEN_SIZE)
+        choice("readout_activation", self.readout_activation, ("relu", "tanh"))
+        if any(below.output.size != above.input.size for below, above in pairwise(self.layers)):
+            raise SettingError("A layer's input differs in size from the output of the one below.")
+        size = sum(term.size for layer in self.layers for term in layer.state.values())
+        if size > limits.NETWORK_STATE_SIZE:
+            raise LimitError(f"The state has {size:,} numbers; the limit is {limits.NETWORK_STATE_SIZE:,}.")
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return Wiring(self)
+
+    @property
+    def n_symbols(self) -> int:
+        return self.layers[0].input.size
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What is left to choose once the cell and the sizes are given."""
+        return {"layers": len(self.layers)} | {item.name: getattr(self, item.name) for item in fields(self)[4:]}
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has one layer, starts at 0 and has a linear readout."""
+        return len(self.layers) == 1 and not self.learn_start and not self.readout_hidden
+
+    @cached_property
+    def state_shape(self) -> tuple[int, int]:
+        """[part, unit] if every part has `units` numbers, and otherwise all as one part."""
+        sizes = [term.size for name, term in self.wiring.state.items() if name != OUTPUT]
+        return (len(sizes), self.units) if set(sizes) == {self.units} else (1, sum(sizes))
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that decides what the weights compute."""
+        parts = [self.units, [layer.digest for layer in self.layers], self.n_outputs, self.options]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Structure, tuple(getattr(self, item.name) for item in fields(self))
+
+    def __str__(self) -> str:
+        return f"{self.cell}, " + f"{len(self.layers)} layers of " * (len(self.layers) > 1) + f"{self.units:,} units"
+
+    def to_text(self) -> str:
+        """JSON, in which layers that are alike share a graph."""
+        graphs = list(dict.fromkeys(self.layers))
+        described = {item.name: getattr(self, item.name) for item in fields(self)}
+        described |= {"layers": list(map(graphs.index, self.layers)), "graphs": [x.text for x in graphs]}
+        return json.dumps(described)
+
+    @classmethod
+    def from_text(cls, text: str) -> "Structure":
+        kinds = {"cell": str, "learn_start": bool, "readout_activation": str, "layers": list, "graphs": list}
+        try:
+            described = json.loads(text)
+            if wrong := [key for key, value in described.items() if type(value) is not kinds.get(key, int)]:
+                raise ValueError(f"{wrong[0]} has the wrong type")
+            whole_number("The number of graphs", len(described["graphs"]), 1, 2)
+            graphs = dict(enumerate(map(Layer, described.pop("graphs"))))
+            return cls(**described | {"layers": tuple(graphs[index] for index in described["layers"])})
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            raise SettingError(f"The network's structure is not valid: {error!s:.200}.") from error
