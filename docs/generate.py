@@ -74,7 +74,8 @@ def _members(kind):
     for field in fields(kind) if is_dataclass(kind) else ():
         note = re.search(rf'\n    {field.name}: .*\n    """(.*?)"""', source)
         yield field.name, note[1] if note else ""
-    for name, member in vars(kind).items():
+    unlisted = [base for base in kind.__bases__ if is_dataclass(base) and base.__name__ not in cm.__all__]
+    for name, member in (item for owner in (*unlisted, kind) for item in vars(owner).items()):
         method = inspect.isroutine(getattr(kind, name, None)) and not isinstance(member, cached_property)
         if method or isinstance(member, property | cached_property):
             text = " ".join((inspect.getdoc(getattr(kind, name)) or "").split())

@@ -8,7 +8,7 @@ import pytest
 from damage import damaged
 
 from chaomata.errors import ChaomataError, FileError
-from chaomata.machines.formats import read_machine
+from chaomata.machines.load import read_machine
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 from chaomata import load_machine
 from chaomata.errors import ChaomataError, FileError
-from chaomata.machines.formats import dot, read_machine, write_machine
+from chaomata.machines.formats import dot, write_machine
+from chaomata.machines.load import read_machine
 from chaomata.machines.machine import Machine
 
 SUFFIXES = [".dot", ".jff", ".att", ".csv"]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from chaomata.csv_text import protect, restore
 from chaomata.errors import ChaomataError, FileError
-from chaomata.machines.formats import read_machine
+from chaomata.machines.load import read_machine
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.dataset_files import holds_sequences, load_dataset
 

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from chaomata.errors import LimitError, SettingError
 from chaomata.machines import checks
-from chaomata.machines.machine import DFA_OUTPUTS, Kind, Machine
+from chaomata.machines.automaton import DFA_OUTPUTS, AnyAutomaton, Kind
 
 
 def from_table(
+    cls: type[AnyAutomaton],
     transitions: ArrayLike,
     outputs: Sequence[Any] | None,
     accepting: Iterable[int] | None,
@@ -19,7 +20,7 @@ def from_table(
     states: Iterable[object] | None,
     start: int,
     name: str,
-) -> Machine:
+) -> AnyAutomaton:
     table = checks.integers("transitions", transitions)
     if table.ndim != 2:
         raise SettingError(f"transitions has shape {table.shape}; it must be [states, symbols].")
@@ -59,16 +60,17 @@ def from_table(
         emissions = np.full(given.shape, -1, np.int32)
         emissions[used] = [index[text] for text in texts]
     table = checks.indices("transitions", table, (len(state_names), len(symbol_names)), -1, len(table))
-    return Machine(kind, state_names, symbol_names, labels, table, emissions, start, name)
+    return cls(kind, state_names, symbol_names, labels, table, emissions, start, name)
 
 
 def from_dict(
+    cls: type[AnyAutomaton],
     transitions: Mapping[Any, Mapping[Any, Any]],
     outputs: Mapping[Any, Any] | None,
     accepting: Iterable[Hashable] | None,
     start: Hashable | None,
     name: str,
-) -> Machine:
+) -> AnyAutomaton:
     if not isinstance(transitions, Mapping) or not all(
         isinstance(row, Mapping) for row in transitions.values()
     ):
@@ -103,11 +105,12 @@ def from_dict(
             labels = [_text(outputs.get(state)) for state in index]
     chosen = None if accepting is None else [find(state, "An accepting state") for state in accepting]
     return from_table(
-        table, labels, chosen, symbols, index, 0 if start is None else find(start, "start"), name
+        cls, table, labels, chosen, symbols, index, 0 if start is None else find(start, "start"), name
     )
 
 
 def from_function(
+    cls: type[AnyAutomaton],
     step: Callable[[Any, Any], Hashable | None],
     start: Hashable,
     symbols: Iterable[Any],
@@ -115,7 +118,7 @@ def from_function(
     transition_output: Callable[[Any, Any], object] | None,
     accepting: Callable[[Any], object] | None,
     name: str,
-) -> Machine:
+) -> AnyAutomaton:
     if sum(given is not None for given in (output, transition_output, accepting)) > 1:
         raise SettingError("Give only one of output, transition_output and accepting.")
     symbols = list(symbols)
@@ -132,7 +135,7 @@ def from_function(
             for state, row in zip(states, table, strict=True)
         ]
     chosen = None if accepting is None else [i for i, state in enumerate(states) if accepting(state)]
-    return from_table(table, labels, chosen, symbols, states, 0, name)
+    return from_table(cls, table, labels, chosen, symbols, states, 0, name)
 
 
 def explore(

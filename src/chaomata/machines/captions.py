@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaomata.machines.machine import Machine
+from chaomata.machines.automaton import Automaton
 
 LINE = 18  # Characters in a line of an arrow's label.
 MOST_LINES = 5
@@ -22,7 +22,7 @@ class Captions(NamedTuple):
     key: str
 
 
-def captions(machine: Machine) -> Captions:
+def captions(machine: Automaton) -> Captions:
     """A label for each state, and for each pair of states that some symbols join."""
     key: list[str] = []
     longest = 12 if (machine.transitions >= 0).sum() <= 30 else 5

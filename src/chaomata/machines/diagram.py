@@ -11,8 +11,8 @@ import numpy as np
 
 from chaomata import files, limits
 from chaomata.errors import FileError, LimitError
+from chaomata.machines.automaton import Automaton
 from chaomata.machines.captions import captions, text_size
-from chaomata.machines.machine import Machine
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,7 +29,7 @@ HEAD_LENGTH, HEAD_WIDTH = 7.0, 5.0
 MARGIN = 6.0
 
 
-def check_drawable(machine: Machine) -> None:
+def check_drawable(machine: Automaton) -> None:
     """Refuse a machine whose diagram could not be read."""
     advice = "Save it as .dot for Graphviz instead."
     if machine.n_states > limits.DIAGRAM_STATES:
@@ -45,7 +45,7 @@ def check_drawable(machine: Machine) -> None:
         )
 
 
-def draw(machine: Machine, ax: Axes | None = None) -> Axes:
+def draw(machine: Automaton, ax: Axes | None = None) -> Axes:
     """Fill `ax` with the diagram; text scales with the axes. Without `ax`, open a pyplot figure."""
     check_drawable(machine)
     if ax is not None:
@@ -56,13 +56,13 @@ def draw(machine: Machine, ax: Axes | None = None) -> Axes:
     return _paint_figure(machine, pyplot.figure())
 
 
-def diagram_svg(machine: Machine) -> str:
+def diagram_svg(machine: Automaton) -> str:
     """The diagram as one `<svg>` element, in which labels are escaped text."""
     document = _render(machine, "svg").decode()
     return document[document.index("<svg") :]
 
 
-def save_diagram(machine: Machine, path: files.PathLike, overwrite: bool = False) -> None:
+def save_diagram(machine: Automaton, path: files.PathLike, overwrite: bool = False) -> None:
     """Write the diagram as .svg, .png or .pdf."""
     if (suffix := Path(path).suffix.lower()) not in SUFFIXES:
         raise FileError(f"{path}: the name of a diagram must end in one of {', '.join(SUFFIXES)}.")
@@ -71,7 +71,7 @@ def save_diagram(machine: Machine, path: files.PathLike, overwrite: bool = False
     files.write(path, _render(machine, suffix[1:]), overwrite=overwrite)
 
 
-def _render(machine: Machine, file_format: str) -> bytes:
+def _render(machine: Automaton, file_format: str) -> bytes:
     check_drawable(machine)
     from matplotlib import rc_context
     from matplotlib.figure import Figure
@@ -87,7 +87,7 @@ def _render(machine: Machine, file_format: str) -> bytes:
     return content.getvalue()
 
 
-def _paint_figure(machine: Machine, figure: Any) -> Axes:
+def _paint_figure(machine: Automaton, figure: Any) -> Axes:
     """Draw at natural size, resizing the figure to fit."""
     ax: Axes = figure.add_axes((0, 0, 1, 1))
     size = _paint(machine, ax)
@@ -95,7 +95,7 @@ def _paint_figure(machine: Machine, figure: Any) -> Axes:
     return ax
 
 
-def _paint(machine: Machine, ax: Axes) -> complex:
+def _paint(machine: Automaton, ax: Axes) -> complex:
     """Draw, and return the natural width + i height in points."""
     from chaomata.machines.canvas import Canvas
     from chaomata.machines.layout import lay_out

@@ -3,16 +3,16 @@
 import numpy as np
 
 from chaomata.errors import SettingError
-from chaomata.machines.machine import UNDEFINED, Machine
+from chaomata.machines.automaton import UNDEFINED, Automaton
 
 
-def distinguishing_word(first: Machine, second: Machine) -> tuple[str, ...] | None:
+def distinguishing_word(first: Automaton, second: Automaton) -> tuple[str, ...] | None:
     """A shortest word on which the machines' outputs differ, or None if there is none.
 
     Symbols and outputs are matched by name. A symbol that a machine lacks is a missing transition, and an
     undefined output equals only another undefined one. The empty word counts unless either is Mealy.
     """
-    if not isinstance(second, Machine):
+    if not isinstance(second, Automaton):
         raise SettingError(f"Cannot compare a machine with {second!r}. Load it with load_machine first.")
     symbols = list(dict.fromkeys(first.symbols + second.symbols))
     numbers: dict[str, int] = {}

@@ -1,12 +1,15 @@
 """One way in for everything that takes a machine."""
 
+import gc
 import os
 from pathlib import Path
 
-from chaomata import literal
+from chaomata import files, limits, literal
 from chaomata.errors import SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines.catalog import CATALOG, from_catalog
+from chaomata.machines.formats import format_of
+from chaomata.machines.formats.draft import Draft
 from chaomata.machines.machine import Machine
 
 
@@ -34,6 +37,21 @@ def load_machine(source: PathLike | Machine, start: str | None = None) -> Machin
             f"{source!r} is neither a machine of the catalog nor a file."
             f"{suggestion(source.partition(':')[0], CATALOG)} `chaomata machine list` shows the catalog."
         )
-    from chaomata.machines.formats import read_machine
-
     return read_machine(source, start=start)
+
+
+def read_machine(path: PathLike, start: str | None = None) -> Machine:
+    """The machine in a file. `start` names the start state, in place of any that the file marks."""
+    path, plain = literal.split(path)
+    text = files.read_text(path, limits.MACHINE_FILE_BYTES)
+    draft = Draft(Path(path), None if start is None else str(start), plain)
+    if not text.strip():
+        draft.refuse("the file is empty.")
+    collecting = gc.isenabled()
+    gc.disable()  # It would spend as long as the reader on a large file's many small objects, and free none.
+    try:
+        format_of(path).read(text, draft)
+        return draft.build(Machine)
+    finally:
+        if collecting:
+            gc.enable()

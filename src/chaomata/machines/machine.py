@@ -8,15 +8,18 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from chaomata import limits
 from chaomata.errors import LimitError, SettingError, suggestion
 from chaomata.files import PathLike
-from chaomata.machines import checks
+from chaomata.machines import build, checks, diagram
+from chaomata.machines.automaton import DFA_OUTPUTS, KIND_NAMES, Automaton, Table
+from chaomata.machines.equivalence import distinguishing_word
+from chaomata.machines.formats import write_machine
+from chaomata.machines.minimize import minimize
 from chaomata.machines.words import encode
 
 if TYPE_CHECKING:
@@ -24,67 +27,17 @@ if TYPE_CHECKING:
 
     from chaomata.machines.profile import Profile
 
-Kind = Literal["dfa", "moore", "mealy"]
-KIND_NAMES = {"dfa": "DFA", "moore": "Moore machine", "mealy": "Mealy machine"}
-DFA_OUTPUTS = ("reject", "accept")
-UNDEFINED = "(undefined)"  # The output of the sink that completes a Moore or Mealy machine.
-
-
-class Table(NamedTuple):
-    """Any machine as two [states, symbols] arrays.
-
-    `label[s, a]` is the index of the output after taking symbol `a` from state `s`. A partial DFA gains a
-    rejecting sink as its last state; a partial Moore or Mealy machine has -1 in both arrays.
-    `start_label` is the output of the empty word, and -1 for a Mealy machine.
-    """
-
-    next_state: NDArray[np.int32]
-    label: NDArray[np.int32]
-    start: int
-    start_label: int
+__all__ = ["DFA_OUTPUTS", "KIND_NAMES", "Machine", "Table"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Machine:
+class Machine(Automaton):
     """A deterministic finite machine.
 
     `transitions[s, a]` is the state that symbol `a` leads to from state `s`, or -1 if that is undefined.
     `emissions` indexes `outputs`: [states] for a DFA or a Moore machine, and [states, symbols] for a Mealy
     machine, with -1 where the transition is undefined. A DFA's outputs are ("reject", "accept").
     """
-
-    kind: Kind
-    states: tuple[str, ...]
-    symbols: tuple[str, ...]
-    outputs: tuple[str, ...]
-    transitions: NDArray[np.int32]
-    emissions: NDArray[np.int32]
-    start: int = 0
-    name: str = "machine"
-
-    def __post_init__(self) -> None:
-        if self.kind not in KIND_NAMES:
-            raise SettingError(f"kind is {self.kind!r}; it must be 'dfa', 'moore' or 'mealy'.")
-        for field in ("states", "symbols", "outputs"):
-            object.__setattr__(self, field, checks.names(field, getattr(self, field)))
-        if self.kind == "dfa" and self.outputs != DFA_OUTPUTS:
-            raise SettingError(f"A DFA's outputs must be {DFA_OUTPUTS}, not {self.outputs}.")
-        shape = (self.n_states, len(self.symbols))
-        checks.size(*shape)
-        mealy = self.kind == "mealy"
-        transitions = checks.indices("transitions", self.transitions, shape, -1, self.n_states)
-        emissions = checks.indices(
-            "emissions", self.emissions, shape if mealy else shape[:1], -1 if mealy else 0, len(self.outputs)
-        )
-        if mealy and (unpaired := np.argwhere((transitions < 0) != (emissions < 0))).size:
-            state, symbol = unpaired[0]
-            raise SettingError(
-                f"State {self.states[state]!r} has a next state or an output for symbol "
-                f"{self.symbols[symbol]!r}, but not both."
-            )
-        object.__setattr__(self, "transitions", transitions)
-        object.__setattr__(self, "emissions", emissions)
-        object.__setattr__(self, "start", int(checks.indices("start", self.start, (), 0, self.n_states)))
 
     @classmethod
     def from_table(
@@ -103,9 +56,7 @@ class Machine:
         `outputs` holds a label for each state (Moore) or each transition (Mealy); `accepting` lists state
         indices (DFA). With neither, the state is the output.
         """
-        from chaomata.machines.build import from_table
-
-        return from_table(transitions, outputs, accepting, symbols, states, start, name)
+        return build.from_table(cls, transitions, outputs, accepting, symbols, states, start, name)
 
     @classmethod
     def from_dict(
@@ -122,9 +73,7 @@ class Machine:
         `outputs` is `{state: label}` (Moore) or `{state: {symbol: label}}` (Mealy); `accepting` lists
         states (DFA). With neither, the state is the output.
         """
-        from chaomata.machines.build import from_dict
-
-        return from_dict(transitions, outputs, accepting, start, name)
+        return build.from_dict(cls, transitions, outputs, accepting, start, name)
 
     @classmethod
     def from_function(
@@ -143,28 +92,7 @@ class Machine:
         Give `output(state)` (Moore), `transition_output(state, symbol)` (Mealy) or `accepting(state)`
         (DFA). With none of them, the state is the output.
         """
-        from chaomata.machines.build import from_function
-
-        return from_function(step, start, symbols, output, transition_output, accepting, name)
-
-    @property
-    def n_states(self) -> int:
-        return len(self.states)
-
-    @property
-    def is_complete(self) -> bool:
-        """Whether every state has a transition for every symbol."""
-        return bool((self.transitions >= 0).all())
-
-    @cached_property
-    def table(self) -> Table:
-        """The view that is the same for every kind of machine."""
-        if self.kind == "mealy":
-            return Table(self.transitions, self.emissions, self.start, -1)
-        machine = self.complete() if self.kind == "dfa" else self
-        label = np.where(machine.transitions < 0, np.int32(-1), machine.emissions[machine.transitions])
-        label.flags.writeable = False
-        return Table(machine.transitions, label, self.start, int(self.emissions[self.start]))
+        return build.from_function(cls, step, start, symbols, output, transition_output, accepting, name)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -206,40 +134,15 @@ class Machine:
             )
         return replace(self, start=self.states.index(state))
 
-    def complete(self) -> Machine:
-        """The machine with missing transitions led to a new sink, which rejects or outputs `UNDEFINED`."""
-        if self.is_complete:
-            return self
-        sink, taken = "sink", set(self.states)
-        while sink in taken:
-            sink += "_"
-        sink_output = "reject" if self.kind == "dfa" else UNDEFINED
-        outputs = tuple(dict.fromkeys([*self.outputs, sink_output]))
-
-        def filled(array: NDArray[np.int32], value: int) -> NDArray[np.int32]:
-            return np.insert(np.where(array < 0, value, array), len(array), value, axis=0)
-
-        return replace(
-            self,
-            states=(*self.states, sink),
-            outputs=outputs,
-            transitions=filled(self.transitions, self.n_states),
-            emissions=filled(self.emissions, outputs.index(sink_output)),
-        )
-
     def minimize(self, complete: bool = True) -> Machine:
         """The smallest complete machine of this kind that behaves the same.
 
         With `complete=False`, a partial machine gains no sink: what was undefined stays undefined.
         """
-        from chaomata.machines.minimize import minimize
-
         return minimize(self, complete)
 
     def distinguishing_word(self, other: Machine) -> tuple[str, ...] | None:
         """A shortest word on which the machines' outputs differ, or None. The empty word is `()`."""
-        from chaomata.machines.equivalence import distinguishing_word
-
         return distinguishing_word(self, other)
 
     def equivalent(self, other: Machine) -> bool:
@@ -248,26 +151,20 @@ class Machine:
 
     def profile(self, monoid_cap: int = limits.MONOID_ELEMENTS) -> Profile:
         """The sizes and the algebraic properties that bear on how hard the machine is to learn."""
-        from chaomata.machines.profile import profile
+        from chaomata.machines.profile import profile  # SciPy is slow to import.
 
         return profile(self, monoid_cap)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the machine (.dot, .jff, .att, .csv) or its diagram (.svg, .png, .pdf), by the suffix."""
-        from chaomata.machines import diagram
-
         if Path(path).suffix.lower() in diagram.SUFFIXES:
             diagram.save_diagram(self, path, overwrite=overwrite)
         else:
-            from chaomata.machines.formats import write_machine
-
             write_machine(self, path, overwrite=overwrite)
 
     def draw(self, ax: Axes | None = None) -> Axes:
         """Draw the state diagram on Matplotlib axes, or on a new pyplot figure."""
-        from chaomata.machines.diagram import draw
-
-        return draw(self, ax)
+        return diagram.draw(self, ax)
 
     def __repr__(self) -> str:
         partial = "" if self.is_complete else "partial "
@@ -275,10 +172,8 @@ class Machine:
         return f"<{partial}{KIND_NAMES[self.kind]} {self.name!r}: {sizes}>"
 
     def _repr_svg_(self) -> str | None:
-        from chaomata.machines.diagram import diagram_svg
-
         try:
-            return diagram_svg(self)
+            return diagram.diagram_svg(self)
         except LimitError:
             return None  # Jupyter then shows the one-line summary.
 

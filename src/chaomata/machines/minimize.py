@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.machines.machine import Machine
+from chaomata.machines.automaton import AnyAutomaton, Automaton
 
 
-def minimize(machine: Machine, complete: bool = True) -> Machine:
+def minimize(machine: AnyAutomaton, complete: bool = True) -> AnyAutomaton:
     """Drop unreachable states and merge those that behave alike; each keeps its first member's name."""
     machine = _keep(machine, reachable(machine))
     if complete or machine.is_complete:
@@ -23,7 +23,7 @@ def minimize(machine: Machine, complete: bool = True) -> Machine:
     return _keep(machine, np.flatnonzero(~dead))
 
 
-def reachable(machine: Machine) -> NDArray[np.intp]:
+def reachable(machine: Automaton) -> NDArray[np.intp]:
     """The sorted indices of the states that some word reaches."""
     rows = machine.transitions.tolist()
     seen, waiting = {-1, machine.start}, [machine.start]
@@ -40,7 +40,9 @@ def is_sink(transitions: NDArray[np.int32]) -> NDArray[np.bool_]:
     return np.asarray((transitions == np.arange(len(transitions))[:, None]).all(axis=1))
 
 
-def _keep(machine: Machine, kept: NDArray[np.intp], stand_in: NDArray[np.intp] | None = None) -> Machine:
+def _keep(
+    machine: AnyAutomaton, kept: NDArray[np.intp], stand_in: NDArray[np.intp] | None = None
+) -> AnyAutomaton:
     """The machine on the `kept` states. Transitions to others go to their `stand_in`, or are dropped."""
     if len(kept) == machine.n_states:
         return machine
@@ -57,7 +59,7 @@ def _keep(machine: Machine, kept: NDArray[np.intp], stand_in: NDArray[np.intp] |
     )
 
 
-def _merge(machine: Machine) -> Machine:
+def _merge(machine: AnyAutomaton) -> AnyAutomaton:
     # States that differ in what they leave undefined start apart, so refinement needs no sink.
     signatures = np.column_stack([machine.emissions, machine.transitions < 0])
     numbers: dict[bytes, int] = {}

@@ -6,8 +6,8 @@ import numpy as np
 
 from chaomata.errors import SettingError
 from chaomata.machines import checks
-from chaomata.machines.machine import KIND_NAMES, Kind, Machine
-from chaomata.machines.minimize import is_sink
+from chaomata.machines.automaton import KIND_NAMES, Automaton, Kind
+from chaomata.machines.minimize import is_sink, minimize
 from chaomata.machines.monoid import count_monoid
 from chaomata.machines.pairs import HORIZON, Forgetting, forgetting
 from chaomata.machines.reset import Reset, find_reset
@@ -88,10 +88,10 @@ class Profile:
         return "\n".join(f"{heading:<24}{text}" for heading, text in self.rows())
 
 
-def profile(machine: Machine, monoid_cap: int) -> Profile:
+def profile(machine: Automaton, monoid_cap: int) -> Profile:
     if monoid_cap < 1:
         raise SettingError(f"monoid_cap is {monoid_cap}; it must be at least 1.")
-    minimal = machine.minimize()
+    minimal = minimize(machine)
     table = minimal.transitions
     permutes = (np.sort(table, axis=0) == np.arange(len(table))[:, None]).all(axis=0)
     if permutes.all() and len(table) > 1:
@@ -99,7 +99,7 @@ def profile(machine: Machine, monoid_cap: int) -> Profile:
     else:
         # Trials never enter the sink of a partial Moore or Mealy machine, so it must not count as forgetting.
         followed = (
-            minimal if machine.kind == "dfa" or machine.is_complete else machine.minimize(complete=False)
+            minimal if machine.kind == "dfa" or machine.is_complete else minimize(machine, complete=False)
         )
         reset, forgets = find_reset(table), forgetting(followed.transitions)
     monoid_size, monoid_cap = count_monoid(table, monoid_cap)

@@ -7,10 +7,10 @@ import re
 from collections import defaultdict
 
 from chaomata.label_text import escape, unescape
+from chaomata.machines.automaton import Automaton
 from chaomata.machines.formats.draft import Draft
 from chaomata.machines.formats.notation import WIDE_RANGE
 from chaomata.machines.formats.writing import arcs, state_outputs
-from chaomata.machines.machine import Machine
 
 _EPSILONS = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@", "ε")
 _NO_WEIGHT = re.compile(r"-?0(\.0*)?")
@@ -76,7 +76,7 @@ def read(text: str, draft: Draft) -> None:
         draft.add_transition(source, unescape(symbol), target, number, output)
 
 
-def write(machine: Machine) -> str:
+def write(machine: Automaton) -> str:
     """A DFA as an identity transducer; a Moore machine with a first arc that emits the start's output."""
     lines: dict[int, list[str]] = {machine.start: []} | {state: [] for state in range(len(machine.states))}
     steps = list(arcs(machine))
@@ -96,7 +96,7 @@ def write(machine: Machine) -> str:
     return text
 
 
-def companions(machine: Machine) -> dict[str, str]:
+def companions(machine: Automaton) -> dict[str, str]:
     """The symbol table for both sides. Without it, `fstcompile` takes only numbers, and 0 for ε."""
     disguise = _needs_disguise(machine)
     outputs = [] if machine.kind == "dfa" else [_field(output, disguise) for output in machine.outputs]
@@ -104,7 +104,7 @@ def companions(machine: Machine) -> dict[str, str]:
     return {".syms": "".join(f"{name}\t{number}\n" for number, name in enumerate(names))}
 
 
-def _needs_disguise(machine: Machine) -> bool:
+def _needs_disguise(machine: Automaton) -> bool:
     """Whether a Mealy machine would read as an acceptor, weighted or not, if it were spelled plainly."""
     if machine.kind != "mealy":
         return False

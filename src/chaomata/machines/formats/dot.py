@@ -3,6 +3,7 @@
 import re
 
 from chaomata.label_text import escape
+from chaomata.machines.automaton import Automaton, Kind
 from chaomata.machines.formats import dot_labels as labels
 from chaomata.machines.formats import dot_marks as marks
 from chaomata.machines.formats import guards
@@ -10,7 +11,6 @@ from chaomata.machines.formats.dot_graph import Edge, Graph, parse
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
 from chaomata.machines.formats.notation import OTHER_MODELS, WIDE_RANGE, Labels
 from chaomata.machines.formats.writing import arcs, declaration, read_declaration, state_outputs
-from chaomata.machines.machine import Kind, Machine
 
 # AALpy searches whole lines for its keywords, and strips braces from around a label.
 _RESERVED = r'["\\]|\A\{|__start0'
@@ -82,7 +82,7 @@ def read(text: str, draft: Draft) -> None:
         )
 
 
-def write(machine: Machine) -> str:
+def write(machine: Automaton) -> str:
     """AALpy's dialect. Labels stay as they are wherever AALpy and Graphviz allow it."""
     declared = declaration(machine).replace('"', r"\"")  # Graphviz keeps an attribute, but drops a comment.
     lines = ["digraph machine {", f'chaomata="{declared}";', "rankdir=LR;"]

@@ -1,6 +1,7 @@
 """The grammar of DOT: text in, nodes and edges out, with defaults and subgraphs resolved.
 
-pydot takes minutes over a large machine and resolves neither, hence a parser of our own.
+Graphviz's parser keeps no line numbers, merges a state that is declared twice, and ends the process when
+subgraphs imply too many edges. pydot takes minutes over a large machine. Hence a parser of our own.
 """
 
 from dataclasses import dataclass, field

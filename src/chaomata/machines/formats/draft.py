@@ -11,8 +11,8 @@ from chaomata import literal
 from chaomata.errors import FileError, SettingError, suggestion
 from chaomata.label_text import natural_order
 from chaomata.machines import checks
+from chaomata.machines.automaton import DFA_OUTPUTS, AnyAutomaton, Automaton, Kind
 from chaomata.machines.formats import notation
-from chaomata.machines.machine import DFA_OUTPUTS, Kind, Machine
 
 EMPTY_MOVES = ("", "ε", "ϵ", "λ", "<eps>", "<epsilon>")
 
@@ -85,7 +85,7 @@ class Draft:
     def refuse_empty_move(self, state: str, line: int) -> NoReturn:
         self.refuse(f"non-deterministic: state {state} has a transition that reads no input (epsilon).", line)
 
-    def build(self) -> Machine:
+    def build(self, cls: type[AnyAutomaton]) -> AnyAutomaton:
         """The machine, if the draft is a deterministic one."""
         if not self.transitions and not self.symbols:
             self.refuse("there are no transitions, so this is not a state machine.")
@@ -110,7 +110,7 @@ class Draft:
             emissions = by_transition
         first = row[self._start(names)]
         try:
-            machine = Machine(
+            machine = cls(
                 self.kind,
                 tuple(names.values()),
                 symbols,
@@ -184,7 +184,7 @@ class Draft:
         return key
 
 
-def _why_constant(machine: Machine, any_start: bool) -> str | None:
+def _why_constant(machine: Automaton, any_start: bool) -> str | None:
     """Nobody gives several states to a constant, so the file says something that was not read."""
     next_state, label, start, start_label = machine.table
     if machine.n_states == 1:

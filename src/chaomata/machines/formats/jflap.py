@@ -8,9 +8,9 @@ from xml.etree.ElementTree import Element, SubElement
 from xml.parsers import expat
 
 from chaomata.errors import FileError
+from chaomata.machines.automaton import Automaton, Kind
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
 from chaomata.machines.formats.writing import arcs, declaration, read_declaration, state_outputs
-from chaomata.machines.machine import Kind, Machine
 
 _TYPE_OF_KIND: dict[Kind, str] = {"dfa": "fa", "moore": "moore", "mealy": "mealy"}
 _OTHER_TYPES = {"pda": "pushdown automaton", "turing": "Turing machine", "re": "regular expression"}
@@ -59,7 +59,7 @@ def read(text: str, draft: Draft) -> None:
     _refuse_strings(draft, known)
 
 
-def write(machine: Machine) -> str:
+def write(machine: Automaton) -> str:
     for label in (*machine.states, *machine.symbols, *machine.outputs):
         if _NOT_XML.search(label):
             raise FileError(f"XML cannot hold the control character in {label!r}. Write DOT or CSV instead.")

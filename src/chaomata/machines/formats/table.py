@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import chain, product
 
 from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, restore, write_rows
+from chaomata.machines.automaton import Automaton
 from chaomata.machines.formats.draft import EMPTY_MOVES, Draft
 from chaomata.machines.formats.table_states import ROLE_OF_COLUMN, States, unmarked
 from chaomata.machines.formats.writing import state_outputs
-from chaomata.machines.machine import Machine
 
 _EXPECTED = "expected the columns state, input and next, or a table of states by symbols."
 _UNDEFINED = ("", "-", "–", "—", "∅", "{}")
@@ -32,7 +32,7 @@ def read(text: str, draft: Draft) -> None:
     _refuse_notes(body, draft)
 
 
-def write(machine: Machine) -> str:
+def write(machine: Automaton) -> str:
     """One row for each state and symbol, so that order and unused symbols survive."""
     rows: list[list[str | None]] = [[*_header(_ANSWER_COLUMN[machine.kind])]]
     targets, emissions = machine.transitions.tolist(), machine.emissions.tolist()

@@ -4,16 +4,16 @@ import json
 import re
 from collections.abc import Iterator
 
+from chaomata.machines.automaton import KIND_NAMES, Automaton, Kind
 from chaomata.machines.formats.draft import Draft
-from chaomata.machines.machine import KIND_NAMES, Kind, Machine
 
 
-def state_outputs(machine: Machine) -> list[str]:
+def state_outputs(machine: Automaton) -> list[str]:
     """The output of each state of a DFA or Moore machine."""
     return [machine.outputs[code] for code in machine.emissions.tolist()]
 
 
-def arcs(machine: Machine) -> Iterator[tuple[int, str, int, str]]:
+def arcs(machine: Automaton) -> Iterator[tuple[int, str, int, str]]:
     """(source, symbol, target, the output after the step) for each defined transition."""
     emissions = machine.emissions.tolist()
     for source, targets in enumerate(machine.transitions.tolist()):
@@ -23,7 +23,7 @@ def arcs(machine: Machine) -> Iterator[tuple[int, str, int, str]]:
                 yield source, machine.symbols[column], target, machine.outputs[code]
 
 
-def declaration(machine: Machine) -> str:
+def declaration(machine: Automaton) -> str:
     """One line that gives the kind, and the symbols and outputs in order, unused ones included."""
     content = json.dumps([machine.kind, machine.symbols, machine.outputs])
     # AALpy takes any line with "label" or "->" for a state or an edge, "--" ends an XML comment, and a DOT
