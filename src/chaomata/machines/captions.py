@@ -45,14 +45,14 @@ def captions(machine: Automaton) -> Captions:
     return Captions(states, {pair: _label(groups) for pair, groups in joined.items()}, "\n".join(key).strip())
 
 
-def text_size(text: str) -> tuple[float, float]:
-    """Roughly the width and height of `text`, in units of the font size."""
+def text_size(text: str, font_size: float) -> tuple[float, float]:
+    """Roughly the width and height of `text`, in the unit of the font size."""
     lines = text.split("\n")
     widths = [
         sum(1.0 if unicodedata.east_asian_width(c) in "WF" else 0.35 if c in " ,/il" else 0.66 for c in line)
         for line in lines
     ]
-    return max(widths), 1.2 * len(lines)
+    return font_size * max(widths), font_size * 1.2 * len(lines)
 
 
 def _label(groups: dict[str, list[str]]) -> str:
