@@ -84,7 +84,7 @@ def write(machine: Automaton) -> str:
     for source, symbol, target, output in steps:
         written = _field(symbol if machine.kind == "dfa" else output, disguise)
         lines[source].append(f"{source}\t{target}\t{_field(symbol)}\t{written}")
-    outputs = [] if machine.kind == "mealy" else state_outputs(machine)
+    outputs = state_outputs(machine)
     for state, own in lines.items():
         if machine.kind != "dfa" or outputs[state] == "accept":
             own.append(str(state))

@@ -86,7 +86,7 @@ def write(machine: Automaton) -> str:
     """AALpy's dialect. Labels stay as they are wherever AALpy and Graphviz allow it."""
     declared = declaration(machine).replace('"', r"\"")  # Graphviz keeps an attribute, but drops a comment.
     lines = ["digraph machine {", f'chaomata="{declared}";', "rankdir=LR;"]
-    outputs = [""] * len(machine.states) if machine.kind == "mealy" else state_outputs(machine)
+    outputs = state_outputs(machine) or [""] * machine.n_states
     for index, (state, output) in enumerate(zip(machine.states, outputs, strict=True)):
         label = _escape(state, rf"{_RESERVED_IN_NODES}|\|")
         shape = "doublecircle" if output == "accept" else "circle"

@@ -72,7 +72,7 @@ def write(machine: Automaton) -> str:
     SubElement(root, "type").text = _TYPE_OF_KIND[machine.kind]
     automaton = SubElement(root, "automaton")
     columns = math.isqrt(len(machine.states) - 1) + 1
-    outputs = [] if machine.kind == "mealy" else state_outputs(machine)
+    outputs = state_outputs(machine)
     for index, name in enumerate(machine.states):
         state = SubElement(automaton, "state", id=str(index), name=name)
         for axis, cell in zip("yx", divmod(index, columns), strict=True):

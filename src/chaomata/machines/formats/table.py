@@ -36,7 +36,7 @@ def write(machine: Automaton) -> str:
     """One row for each state and symbol, so that order and unused symbols survive."""
     rows: list[list[str | None]] = [[*_header(_ANSWER_COLUMN[machine.kind])]]
     targets, emissions = machine.transitions.tolist(), machine.emissions.tolist()
-    outputs = [] if machine.kind == "mealy" else state_outputs(machine)
+    outputs = state_outputs(machine)
     for (source, state), (column, symbol) in product(enumerate(machine.states), enumerate(machine.symbols)):
         target = targets[source][column]
         if machine.kind == "mealy":

@@ -9,8 +9,8 @@ from chaomata.machines.formats.draft import Draft
 
 
 def state_outputs(machine: Automaton) -> list[str]:
-    """The output of each state of a DFA or Moore machine."""
-    return [machine.outputs[code] for code in machine.emissions.tolist()]
+    """The output of each state. Those of a Mealy machine have none."""
+    return [] if machine.kind == "mealy" else [machine.outputs[code] for code in machine.emissions.tolist()]
 
 
 def arcs(machine: Automaton) -> Iterator[tuple[int, str, int, str]]:
