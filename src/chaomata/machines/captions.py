@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chaomata.machines.machine import Machine
+from chaomata.machines.automaton import Automaton
 
 LINE = 18  # Characters in a line of an arrow's label.
 MOST_LINES = 5
@@ -22,7 +22,7 @@ class Captions(NamedTuple):
     key: str
 
 
-def captions(machine: Machine) -> Captions:
+def captions(machine: Automaton) -> Captions:
     """A label for each state, and for each pair of states that some symbols join."""
     key: list[str] = []
     longest = 12 if (machine.transitions >= 0).sum() <= 30 else 5
@@ -45,14 +45,14 @@ def captions(machine: Machine) -> Captions:
     return Captions(states, {pair: _label(groups) for pair, groups in joined.items()}, "\n".join(key).strip())
 
 
-def text_size(text: str) -> tuple[float, float]:
-    """Roughly the width and height of `text`, in units of the font size."""
+def text_size(text: str, font_size: float) -> tuple[float, float]:
+    """Roughly the width and height of `text`, in the unit of the font size."""
     lines = text.split("\n")
     widths = [
         sum(1.0 if unicodedata.east_asian_width(c) in "WF" else 0.35 if c in " ,/il" else 0.66 for c in line)
         for line in lines
     ]
-    return max(widths), 1.2 * len(lines)
+    return font_size * max(widths), font_size * 1.2 * len(lines)
 
 
 def _label(groups: dict[str, list[str]]) -> str:
