@@ -22,6 +22,7 @@ import chaomata as cm
 from chaomata.backends.cpu.sampling import draw
 from chaomata.studies.environment import environment
 from chaomata.studies.paper import MACHINE, RANDOM_SCALES
+from chaomata.tasks.load import load_task
 from chaomata.training.comparison import TOLERANCE, difference_from_cpu
 from chaomata.training.device import check_device
 from chaomata.training.population import advance_together
@@ -268,7 +269,7 @@ def main():
     # JAX would otherwise take three quarters of the memory when it first touches the device.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     try:
-        check_device(replace(PAPER, device="cuda"), cm.load_machine(MACHINE))
+        check_device(replace(PAPER, device="cuda"), load_task(MACHINE))
     except cm.ChaomataError as error:
         sys.exit(str(error))
     from chaomata.backends.gpu.batch import interpreted

@@ -22,7 +22,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import chaomata as cm
-from chaomata.tasks.stream import symbol_stream
+from chaomata.tasks.load import load_task
 
 STEPS, DISCARD, TOLERANCE = 1000, 100, 0.02
 INTERVALS = (10, 5, 2)
@@ -69,7 +69,7 @@ def peer(network: cm.Network, count: int, interval: int) -> Callable[[], np.ndar
     arrays = [
         network.feedback_weights.T,
         network.input_weights.T,
-        symbol_stream(MACHINE, STEPS + 2 * DISCARD, 0, "balanced")[: STEPS + DISCARD],
+        load_task(MACHINE).stream(STEPS + 2 * DISCARD, 0, "balanced")[: STEPS + DISCARD],
         random.uniform(-1, 1, size),
         random.normal(size=(count, size)),
     ]

@@ -58,7 +58,7 @@ def test_files_of_other_tools(case, any_task):
 
 @pytest.mark.parametrize(("name", "digest"), json.loads((RELEASED / "fingerprints.json").read_text()).items())
 def test_files_of_the_first_release_open_unchanged(name, digest):
-    assert load_task(RELEASED / name).fingerprint == digest
+    assert load_task(RELEASED / name).given.fingerprint == digest
 
 
 def test_the_literal_reading_in_commands_and_studies(command, tmp_path):

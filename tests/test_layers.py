@@ -1,41 +1,112 @@
-"""Imports point down the list of layers, which docs/architecture.md gives."""
+"""Imports point down the list of layers, which docs/architecture.md gives, and form no cycles."""
 
 import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 import chaomata as cm
 
 SOURCE = Path(cm.__file__).parent
-LAYERS = (
-    "cli report studies verification dynamics training models tasks backends cells machines compiler".split()
-)  # noqa: SIM905
+LAYERS = [
+    {"__main__"},
+    {"cli"},
+    {"paper"},
+    {"report"},
+    {"studies"},
+    {"training"},
+    {"dynamics", "verification"},
+    {"models", "tasks"},
+    {"backends"},
+    {"cells"},
+    {"graph", "ops", "compiler", "machines"},
+]
 
 
-def depth(name):
+def depth(module):
     """Modules beside the layers, such as `errors`, lie below them all."""
-    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
+    top = module.partition(".")[2].partition(".")[0]
+    return next((row for row, layer in enumerate(LAYERS) if top in layer), len(LAYERS))
 
 
-def imported(path):
+def named_in(path, package):
+    """Every dotted name that a file imports, wherever the statement stands."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def imports(source):
+    """For each module under `source`, those that it imports. A public name counts as its module."""
+    paths = {
+        ".".join(path.relative_to(source.parent).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in source.rglob("*.py")
+    }
+    public = {
+        f"{source.name}.{name.rpartition('.')[2]}": name
+        for stub in source.glob("__init__.pyi")
+        for name in named_in(stub, source.name)
+    }
+
+    def holder(name):
+        name = name if name in paths else public.get(name, name)
+        return name if name in paths else name.rpartition(".")[0]
+
+    return {
+        module: set(map(holder, named_in(path, ".".join(path.parent.relative_to(source.parent).parts))))
+        & paths.keys() - {module}
+        for module, path in paths.items()
+    }
+
+
+def upward(graph):
+    return sorted((module, used) for module in graph for used in graph[module] if depth(used) < depth(module))
+
+
+def cycles(graph):
+    """The groups of modules that import one another."""
+    modules = np.array(sorted(graph))
+    edges = np.array([[used in graph[module] for used in modules] for module in modules])
+    _, group = connected_components(edges, connection="strong")
+    return sorted(modules[group == shared].tolist() for shared in np.flatnonzero(np.bincount(group) > 1))
 
 
 def test_imports_point_down():
-    upward = [
-        (str(path.relative_to(SOURCE)), name)
-        for path in SOURCE.rglob("*.py")
-        for name in imported(path)
-        if path.name != "__main__.py"
-        and name.startswith("chaomata.")
-        and depth(name.split(".")[1]) < depth(path.relative_to(SOURCE).parts[0])
-    ]
-    assert upward == []
+    assert upward(imports(SOURCE)) == []
+
+
+def test_imports_form_no_cycles():
+    assert cycles(imports(SOURCE)) == []
+
+
+def test_every_package_has_a_layer():
+    packages = {path.parent.name for path in SOURCE.glob("*/__init__.py")}
+    assert packages <= set().union(*LAYERS)
+
+
+def test_local_relative_and_public_imports_are_seen(tmp_path):
+    files = {
+        "__init__.py": "",
+        "__init__.pyi": "from .cli.main import run as run",
+        "cli/main.py": "from ..tasks.first import load",
+        "tasks/first.py": "def load():\n    from . import second",
+        "tasks/second.py": "if TYPE_CHECKING:\n    import sample.tasks.first",
+        "errors.py": "from sample import run",
+    }
+    for name, text in files.items():
+        path = tmp_path / "sample" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    graph = imports(tmp_path / "sample")
+    assert cycles(graph) == [["sample.tasks.first", "sample.tasks.second"]]
+    assert upward(graph) == [("sample.errors", "sample.cli.main")]
 
 
 def test_help_imports_nothing_heavy():

@@ -9,6 +9,7 @@ import pytest
 
 import chaomata as cm
 from chaomata import resources
+from chaomata.tasks.load import load_task
 from chaomata.training.initial import fit_settings
 from chaomata.training.recipes import resolve
 from chaomata.training.workspace import make_shape
@@ -84,7 +85,7 @@ def test_smaller_groups_make_the_same_updates(monkeypatch):
     machine, chosen = cm.load_machine("ring:3"), {"trials": 64, "lengths": [30]}
     usual = cm.train(machine, **chosen)
     monkeypatch.setattr("chaomata.training.workspace.HISTORY_ITEMS", 25_000)
-    assert 1 < make_shape(machine, fit_settings(resolve(**chosen), machine, None)).rows < 8
+    assert 1 < make_shape(task := load_task(machine), fit_settings(resolve(**chosen), task, None)).rows < 8
     small = cm.train(machine, **chosen)
     np.testing.assert_allclose(small.network.feedback_weights, usual.network.feedback_weights, atol=2e-5)
 

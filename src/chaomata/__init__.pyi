@@ -26,8 +26,8 @@ from .studies.study import Study as Study
 from .studies.study import make_study as make_study
 from .studies.sweep import sweep as sweep
 from .tasks.dataset import Dataset as Dataset
-from .tasks.dataset_files import load_dataset as load_dataset
-from .tasks.load import sample as sample
+from .tasks.load import load_dataset as load_dataset
+from .tasks.trials import sample as sample
 from .training.recipes import RECIPES as RECIPES
 from .training.run import Run as Run
 from .training.settings import Settings as Settings

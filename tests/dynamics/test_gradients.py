@@ -3,7 +3,7 @@ import pytest
 from dynamics.reference import GATES, gaussian, size, step, with_feedback
 
 import chaomata as cm
-from chaomata.dynamics.words import sample_words
+from chaomata.tasks.load import load_task
 
 
 def by_finite_differences(network, word, label):
@@ -26,7 +26,7 @@ def by_finite_differences(network, word, label):
 @pytest.mark.parametrize("cell", GATES)
 def test_it_agrees_with_finite_differences(cell):
     network, machine = gaussian(cell, gain=1.5), cm.load_machine("ring:3")
-    words = sample_words(machine, 4, 8, 0, "balanced", "gradient")
+    words = load_task(machine).sample(4, 8, 0, "balanced", "gradient")
     pairs = zip(words.symbols.T, words.labels[-1], strict=True)
     expected = np.mean([by_finite_differences(network, *pair) for pair in pairs], axis=0)
     np.testing.assert_allclose(cm.gradient_flow(network, machine, length=8, count=4), expected, 1e-4, 1e-8)

@@ -10,6 +10,7 @@ from dynamics.reference import exact, gaussian, with_feedback
 import chaomata as cm
 from chaomata.dynamics import survey
 from chaomata.report import page
+from chaomata.tasks.load import load_task
 
 QUICK = "--steps", 100, "--longest", 30
 MARKUP = "<img src=x>$\\frac$"
@@ -29,7 +30,7 @@ def inspect(command, tmp_path, monkeypatch):
 
 def measure(network, task=None, **options):
     usual = {"exponents": None, "steps": 100, "longest": 30, "count": None, "seed": 0, "progress": False}
-    return survey.survey(network, task, **usual | options)
+    return survey.survey(network, None if task is None else load_task(task), **usual | options)
 
 
 def test_with_a_machine_the_json_holds_the_functions_results(inspect, tmp_path):

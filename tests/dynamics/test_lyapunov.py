@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import chaomata as cm
 from chaomata.backends.cpu.tangents import rewind, single
 from chaomata.dynamics.lyapunov import Spectrum
-from chaomata.tasks.stream import symbol_stream
+from chaomata.tasks.load import load_task
 
 RING = cm.load_machine("ring:3")
 
@@ -30,7 +30,7 @@ def two_trajectories(network, symbols, discard=200):
 def measured_jacobians(network, steps):
     """Those of the steps that `lyapunov_spectrum` measures, for a network that forgets its start."""
     state, found = np.zeros(size(network)), []
-    for symbol in symbol_stream(RING, steps + 200, 0, "balanced")[: steps + 100]:
+    for symbol in load_task(RING).stream(steps + 200, 0, "balanced")[: steps + 100]:
         found.append(jacobian(network, state, symbol))
         state = step(network, state, symbol)
     return found[100:]
@@ -57,7 +57,7 @@ def test_below_1_the_exponent_is_the_log_of_the_scale(feedback_init, scale):
 )
 def test_chaos_agrees_with_two_trajectories(cell, gain, driven):
     network = gaussian(cell, 100, gain, bias=0)
-    symbols = symbol_stream(RING, 5000, 1, "uniform") if driven else [None] * 5000
+    symbols = load_task(RING).stream(5000, 1, "uniform") if driven else [None] * 5000
     spectrum = cm.lyapunov_spectrum(network, 1, RING if driven else None, steps=20_000)
     assert spectrum[0] > 10 * spectrum.error[0] > 0
     assert spectrum[0] == pytest.approx(two_trajectories(network, symbols), abs=0.02)
@@ -154,7 +154,7 @@ def test_symbols_are_matched_by_name():
 def test_a_stream_joins_words_where_they_end():
     finite = cm.Machine.from_table([[1, -1], [-1, 2], [-1, -1]], outputs=["0", "1", "2"], symbols="ab")
     for task in finite, cm.Dataset.from_lists(["ab", ""], [0, 1]):
-        assert symbol_stream(task, 7, 0, "uniform").tolist() == [0, 1, 0, 1, 0, 1, 0]
+        assert load_task(task).stream(7, 0, "uniform").tolist() == [0, 1, 0, 1, 0, 1, 0]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from dynamics.reference import GATES, exact, gaussian, size, step, with_feedback
 from scipy.spatial import KDTree
 
 import chaomata as cm
-from chaomata.dynamics.words import sample_words
+from chaomata.tasks.load import load_task
 
 RING = cm.load_machine("ring:3")
 
@@ -12,7 +12,7 @@ RING = cm.load_machine("ring:3")
 @pytest.mark.parametrize("cell", GATES)
 def test_it_agrees_with_an_svd_of_the_oracles_states(cell):
     network, hidden, truth = gaussian(cell), [], []
-    for word in sample_words(RING, 10, 6, 0, "balanced", "pca").symbols.T:
+    for word in load_task(RING).sample(10, 6, 0, "balanced", "pca").symbols.T:
         state = np.zeros(size(network))
         for time, symbol in enumerate(word, start=1):
             hidden.append(state := step(network, state, symbol))

@@ -60,7 +60,7 @@ def assert_identical(first, second):
 def test_weights_move_as_the_oracle_says(machine, changes):
     ours = trainer(machine, **changes)
     run = finish([ours])[0].result()
-    batches = oracle.uniform_batches(ours.parts.train, run.settings)
+    batches = oracle.uniform_batches(ours.parts.train.given, run.settings)
     oracle.assert_same_change(run, oracle.train(run.initial_network, run.settings, batches), 1e-4)
 
 

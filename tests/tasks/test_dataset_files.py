@@ -9,7 +9,8 @@ from chaomata.csv_text import protect, restore
 from chaomata.errors import ChaomataError, FileError
 from chaomata.machines.formats import read_machine
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.dataset_files import holds_sequences, load_dataset
+from chaomata.tasks.dataset_files import holds_sequences
+from chaomata.tasks.load import load_dataset
 
 CLEAN = Dataset.from_lists(["", "ab", "b", "aab"], [False, True, False, True])
 SPELLINGS = [

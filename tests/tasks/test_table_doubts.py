@@ -40,7 +40,7 @@ def test_columns_that_pandas_writes(file, container, data):
     words = [symbols, *data.draw(st.lists(st.lists(st.sampled_from(symbols), max_size=50), max_size=4))]
     labels = [len(word) % 2 for word in words]
     table = pd.DataFrame({"word": [container(word) if word else None for word in words], "label": labels})
-    loaded = load_task(file(table.to_csv(index=data.draw(st.booleans()))))
+    loaded = load_task(file(table.to_csv(index=data.draw(st.booleans())))).given
     assert loaded.fingerprint == Dataset.from_lists(words, labels).fingerprint
 
 
@@ -87,7 +87,7 @@ def test_columns_that_pandas_writes(file, container, data):
     ],
 )
 def test_read_as_meant(file, text, word, outputs):
-    data = load_task(file(text))
+    data = load_task(file(text)).given
     assert (" ".join(data.word(0)), " ".join(data.outputs)) == (word, outputs)
 
 
@@ -149,7 +149,7 @@ def test_read_as_meant(file, text, word, outputs):
 def test_doubts_yield_to_the_literal_reading(file, text, message):
     with pytest.raises(FileError, match=f"{message}.*literal:"):
         load_task(path := file(text))
-    assert len(load_task(f"literal:{path}")) >= text.count("\n") - 1
+    assert len(load_task(f"literal:{path}").given) >= text.count("\n") - 1
 
 
 @pytest.mark.parametrize("load", [load_task, load_dataset])

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
 
 from cyclopts import Group, Parameter
 
@@ -13,6 +13,9 @@ import chaomata as cm
 from chaomata.cli.output import divert_prints
 from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.training.settings import GROUPS, SETTINGS, Matrix, value_type
+
+if TYPE_CHECKING:
+    from chaomata.tasks.task import Task
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -92,12 +95,12 @@ def open_machine(source: str, start: str | None) -> "cm.Machine":
         from chaomata.tasks.load import load_task
 
         with suppress(ChaomataError):
-            if isinstance(load_task(source), cm.Dataset):
+            if load_task(source).listed:
                 error.args = (f"{error} It seems to hold labelled sequences; this command needs a machine.",)
         raise
 
 
-def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Naming) -> "cm.Model":
+def open_network(path: Path, task: "Task | cm.Machine | None", naming: Naming) -> "cm.Model":
     """Load a model, and refuse at once one whose names do not meet the task's."""
     from chaomata.models.vocabulary import from_flag
 

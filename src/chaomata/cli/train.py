@@ -128,9 +128,7 @@ def evaluate(
     opened = open_network(network, loaded, naming)
     if not opened.is_finite:
         note(f"{network} has weights that are not finite, as a run that diverged leaves them.")
-    usual: list[Any] = (
-        [None] if isinstance(loaded, cm.Dataset) else sorted(set(map(opened.longest, (10, 100, 1000))))
-    )
+    usual: list[Any] = [None] if loaded.listed else sorted(set(map(opened.longest, (10, 100, 1000))))
     results = {
         length: cm.evaluate(
             opened,

@@ -8,7 +8,7 @@ from chaomata import limits
 from chaomata.arrays import Doubles
 from chaomata.backends.cpu.tangents.double import Step
 from chaomata.dynamics.differences import Differences
-from chaomata.dynamics.words import for_network, sample_words, uniform_words
+from chaomata.dynamics.words import for_network, uniform_words
 from chaomata.models.load import ModelLike, load_model
 from chaomata.models.model import Model, require_step, start_states
 from chaomata.models.network import Network
@@ -49,7 +49,7 @@ def gradient_flow(
         labels = network.run(symbols).outputs.argmax(axis=1)
     else:
         output_places = network.indices_for(task.symbols, task.outputs)[1]
-        words = sample_words(task, count, length, whole_number("seed", seed), sampling, "gradient")
+        words = task.sample(count, length, whole_number("seed", seed), sampling, "gradient")
         symbols, labels = for_network(words.symbols, task, network), output_places[words.labels[-1]]
     logs = np.full(length, np.nan)
     if network.is_finite:

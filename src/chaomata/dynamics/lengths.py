@@ -10,21 +10,20 @@ from chaomata import limits
 from chaomata.arrays import Doubles
 from chaomata.dynamics.shares import wilson_interval
 from chaomata.errors import SettingError
-from chaomata.models.evaluate import Evaluation, Rule, evaluate
+from chaomata.models.evaluate import Evaluation, Rule, answers_empty, evaluate
 from chaomata.models.load import ModelLike, load_model
-from chaomata.models.model import Model, answer, word_work
+from chaomata.models.model import Model, word_work
 from chaomata.models.network import Network
 from chaomata.progress import progress_bar
 from chaomata.seeds import generator
-from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Sampling, Task, trial_source
+from chaomata.tasks.task import Task
+from chaomata.tasks.trials import Sampling
 from chaomata.validation import whole_number
 
 WORK = 10**10  # multiply-adds at one length, when the number of words is not given
 STEP_WORK = 2_000  # what drawing a symbol and the cell's own arithmetic cost, in the same unit
 FEWEST_WORDS, MOST_WORDS = 16, 1000
-MOST_GROUPS = 30  # of a data set's lengths
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,15 +68,9 @@ def ample_count(model: Model, length: int) -> int:
 
 def usual_lengths(model: Model, task: Task, longest: int, sampling: Sampling = "balanced") -> list[int]:
     """1, 3, 10, 30, ... up to `longest` for a machine, and for a data set the lengths that it has."""
-    if isinstance(task, Dataset):
-        own = np.unique(task.lengths[task.lengths <= model.longest(min(longest, int(task.lengths.max())))])
-        own = own[own > 0] if answer(model, model.encode(())) is None else own
-        return own[
-            np.unique(np.linspace(0, len(own) - 1, min(len(own), MOST_GROUPS)).round()).astype(int)
-        ].tolist()
-    longest = trial_source(task, sampling, model.longest(longest)).longest
-    steps = (factor * 10**power for power in range(len(str(longest))) for factor in (1, 3))
-    return [length for length in steps if length < longest] + [longest]
+    return task.usual_lengths(
+        model.longest(min(longest, task.longest)), sampling, lambda: answers_empty(model)
+    )
 
 
 def accuracy_by_length(
@@ -99,7 +92,7 @@ def accuracy_by_length(
     length stands for its words longer than the length before, and lengths with no words are left out.
     """
     network, task = load_model(network), load_task(task)
-    listed = isinstance(task, Dataset)
+    listed = task.listed
     if lengths is None:
         lengths = usual_lengths(network, task, limits.LENGTH if listed else usual_longest(network), sampling)
     if not isinstance(lengths, Iterable):
@@ -113,13 +106,10 @@ def accuracy_by_length(
     found: dict[int, Evaluation] = {}
     with progress_bar("Accuracy by length", costs.max(initial=1), progress) as report:
         for shorter, length, words, cost in zip([-1, *wanted], wanted, counts, costs, strict=False):
-            if not isinstance(task, Dataset):
+            if band := task.band(shorter, length, words, generator(seed, "lengths")):
                 found[length] = evaluate(
-                    network, task, length, count=words, seed=seed, sampling=sampling, correct=correct
+                    network, band, count=words, seed=seed, sampling=sampling, correct=correct
                 )
-            elif (group := np.flatnonzero((task.lengths > shorter) & (task.lengths <= length))).size:
-                chosen = task.select(generator(seed, "lengths").permutation(group)[:words])
-                found[length] = evaluate(network, chosen, correct=correct)
             report(cost, f"length {length:,}")
     if not found:
         raise SettingError(f"{task.name} has no words of the lengths asked for.")

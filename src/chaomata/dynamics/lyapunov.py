@@ -15,7 +15,6 @@ from chaomata.models.network import Network
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.stream import symbol_stream
 from chaomata.tasks.trials import Sampling
 from chaomata.validation import choice, number, whole_number
 
@@ -113,7 +112,7 @@ def lyapunov_spectrum(
     symbols = None
     if task is not None:
         task = load_task(task)
-        symbols = for_network(symbol_stream(task, total_steps(steps, discard), seed, sampling), task, network)
+        symbols = for_network(task.stream(total_steps(steps, discard), seed, sampling), task, network)
     if not isinstance(network, Network):
         return _by_differences(network, symbols, count, steps, discard, random)
     if not network.is_finite:

@@ -8,15 +8,15 @@ from scipy.linalg import eigh
 
 from chaomata import limits
 from chaomata.arrays import Doubles
-from chaomata.dynamics.words import for_network, sample_words, uniform_words
+from chaomata.dynamics.words import for_network, uniform_words
 from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_model
 from chaomata.models.model import Model, require_finite, require_step
 from chaomata.resources import require_memory, single_threaded_blas
 from chaomata.seeds import generator
-from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Sampling, dataset_blocks
+from chaomata.tasks.task import Task
+from chaomata.tasks.trials import Sampling
 from chaomata.validation import whole_number
 
 Indices = NDArray[np.intp]
@@ -84,19 +84,19 @@ def state_pca(
         words = uniform_words(network, generator(seed, "pca"), length, count)
         outputs, hidden = network.run(words, keep="states")
         groups, names, grouped_by = outputs.argmax(-1), network.outputs, "answer"
-    elif isinstance(task, Dataset):
+    elif (known := task.machine) is None:
         hidden, groups = _after_words(network, task, count * length, seed)
         names, grouped_by = task.outputs, "label"
     else:
-        words = sample_words(task, count, length, seed, sampling, "pca").symbols
+        words = task.sample(count, length, seed, sampling, "pca").symbols
         hidden = network.run(for_network(words, task, network), keep="states").states
-        path = np.full((len(words) + 1, count), task.start, np.intp)
+        path = np.full((len(words) + 1, count), known.start, np.intp)
         for step, row in enumerate(words):
-            path[step + 1] = task.table.next_state[path[step], row]
+            path[step + 1] = known.table.next_state[path[step], row]
         groups, symbols, grouped_by = path[1:], task.symbols, "true state"
-        names = (task.complete() if task.kind == "dfa" else task).states
+        names = (known.complete() if known.kind == "dfa" else known).states
         taken = np.divmod(np.unique(path[1:-1] * len(symbols) + words[1:]), len(symbols))
-        transitions = np.stack([*taken, task.table.next_state[taken]], axis=-1)
+        transitions = np.stack([*taken, known.table.next_state[taken]], axis=-1)
     if not np.isfinite(hidden).all():
         raise SettingError(f"The network's state overflows on words of length {length:,}. Try shorter ones.")
     centred = hidden.reshape(-1, size).astype(np.float64)
@@ -113,11 +113,11 @@ def state_pca(
     )
 
 
-def _after_words(network: Model, dataset: Dataset, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    chosen = dataset.select(generator(seed, "pca").permutation(len(dataset))[:most])
+def _after_words(network: Model, task: Task, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    chosen = task.band(-1, task.longest, most, generator(seed, "pca")) or task
     blocks = [
-        (network.run(for_network(words.symbols, dataset, network)).states, words.labels[0])
-        for words in dataset_blocks(chosen)
+        (network.run(for_network(words.symbols, task, network)).states, words.labels[0])
+        for words in chosen.exam(None, most, seed, "balanced", empty=lambda: True)
     ]
     hidden, labels = map(np.concatenate, zip(*blocks, strict=True))
     return hidden[None], labels[None]

@@ -18,8 +18,7 @@ from chaomata.errors import ChaomataError, ModelError, SettingError
 from chaomata.models.model import Model, require_finite, require_step
 from chaomata.models.network import HARDENED, Network
 from chaomata.progress import progress_bar
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Given, Task
 from chaomata.validation import whole_number
 
 Result = TypeVar("Result")
@@ -36,7 +35,7 @@ NO_INPUT, RANDOM_INPUT, TASK_INPUT = "no input", "random input", "task input"
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey:
     network: Model
-    task: Task | None
+    task: Given | None
     spectra: dict[str, Spectrum]
     """Under "no input" and, with a task, "task input". A model that is no `Network` has "random input"
     in place of the first."""
@@ -161,6 +160,7 @@ def _dynamics(
     network: Model, task: Task | None, exponents: int | None, steps: int, seed: int, progress: bool | None
 ) -> Survey:
     native, notes = isinstance(network, Network), []
+    given = None if task is None else task.given
 
     def attempt(what: str, measure: Callable[[], Result]) -> Result | None:
         try:
@@ -173,7 +173,7 @@ def _dynamics(
 
     if not network.has_step:
         attempt("Only accuracy is shown.", lambda: require_step(network, "Measuring dynamics"))
-        return Survey(network, task, {}, np.empty(0), None, {}, None, tuple(notes))
+        return Survey(network, given, {}, np.empty(0), None, {}, None, tuple(notes))
     smooth: object = native or attempt(
         "Exponents, gradients and orbits are left out.", lambda: Differences(network, "Each of them")
     )
@@ -211,7 +211,7 @@ def _dynamics(
         for done, symbol in enumerate(inputs, start=2):
             report(done, "orbits")
             orbits[symbol] = find_orbits(network, [symbol], starts=ORBIT_STARTS, seed=seed)
-    return Survey(network, task, spectra, log_gradient, pca, orbits, None, tuple(notes))
+    return Survey(network, given, spectra, log_gradient, pca, orbits, None, tuple(notes))
 
 
 def survey(
@@ -246,7 +246,7 @@ def survey(
         notes.append("Give a machine or labelled sequences for accuracy and for exponents under their input.")
     elif lengths := usual_lengths(network, task, longest):
         accuracy = accuracy_by_length(network, task, lengths, count=count, seed=seed, progress=progress)
-        if isinstance(task, Dataset):
+        if task.listed:
             notes.append(
                 "Accuracy is on the given sequences, whether or not the network was trained on them."
             )

@@ -1,6 +1,5 @@
 """How often a network is right."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -9,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.arrays import Floats, Integers
-from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_model
 from chaomata.models.model import Model, answer
-from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Sampling, Task, Words, dataset_blocks, word_blocks
+from chaomata.tasks.task import Task
+from chaomata.tasks.trials import Sampling, Words
 from chaomata.validation import choice
 
 Rule = Literal["sign", "largest"]
@@ -40,6 +38,10 @@ def right_answers(outputs: Floats, labels: Integers, rule: Rule) -> NDArray[np.b
     if rule == "sign":
         return (own > 0) & ((outputs < 0).sum(-1) == outputs.shape[-1] - 1)
     return (outputs.argmax(-1) == labels) & ~np.isnan(own)
+
+
+def answers_empty(model: Model) -> bool:
+    return answer(model, model.encode(())) is not None
 
 
 def score_words(network: Model, task: Task, blocks: Iterable[Words], rule: Rule) -> Evaluation:
@@ -70,21 +72,7 @@ def evaluate(
     """The accuracy on `count` fresh words of a machine, or on a data set (its words of `length`, if set)."""
     network, task = load_model(network), load_task(task)
     choice("correct", correct, ("sign", "largest"))
-    if not isinstance(task, Dataset):
-        if length is None:
-            raise SettingError("Give the length of the words to draw from the machine.")
-        return score_words(network, task, word_blocks(task, count, length, seed, sampling), correct)
-    if length is not None:
-        if not (chosen := task.lengths == length).any():
-            raise SettingError(f"length is {length}, but the test words of {task.name} have no such length.")
-        task = task.select(chosen)
-    if network.is_finite and not task.lengths.all() and answer(network._exact, network.encode(())) is None:
-        if not task.lengths.any():
-            raise SettingError(
-                f"The model has no answer to the empty word, and {task.name} has no other here."
-            )
-        logging.getLogger("chaomata").warning(
-            "The model has no answer to the empty word, so that is left out."
-        )
-        task = task.select(task.lengths > 0)
-    return score_words(network, task, dataset_blocks(task), correct)
+    words = task.exam(
+        length, count, seed, sampling, lambda: not network.is_finite or answers_empty(network._exact)
+    )
+    return score_words(network, task, words, correct)

@@ -12,7 +12,6 @@ from chaomata.resources import require_memory
 from chaomata.studies.points import Point, settings_at
 from chaomata.studies.records import Record
 from chaomata.studies.study import UNSET, Study
-from chaomata.tasks.dataset import Dataset
 from chaomata.training.settings import SETTINGS
 
 CELL_BYTES = 400  # of the results in memory, apart from their arrays
@@ -60,10 +59,7 @@ def _description(study: Study, points: list[Point]) -> dict[str, Any]:
         "settings": settings | {"feedback_matrix": study.settings.get("feedback_matrix")},
         "machine": study.settings.get("machine"),
         "machines": {
-            label: {
-                "kind": "data" if isinstance(task, Dataset) else task.kind,
-                "fingerprint": task.fingerprint,
-            }
+            label: {"kind": task.kind, "fingerprint": task.given.fingerprint}
             for label, task in study.tasks.items()
         },
         "test": study.test and study.test.name,

@@ -3,16 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chaomata import limits
+from chaomata.dynamics.gradients import gradient_flow
+from chaomata.dynamics.lyapunov import lyapunov_spectrum
 from chaomata.errors import LimitError
-from chaomata.models.evaluate import evaluate, score_words
+from chaomata.models.evaluate import evaluate
 from chaomata.models.network import Network
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task, trial_source, word_blocks
+from chaomata.seeds import generator
+from chaomata.tasks.load import load_task
+from chaomata.tasks.task import Task
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
 from chaomata.validation import choice, whole_number
@@ -89,19 +93,17 @@ class Measures:
 
 @lru_cache(maxsize=16)
 def _lengths(given: tuple[int, ...] | None, task: Task, trained: int, sampling: Any) -> tuple[int, ...]:
-    if isinstance(task, Dataset):
-        longest = max(1, int(task.lengths.max()))
-        return tuple(sorted({longest} | _round_numbers((1, 2, 3, 5), 1, longest))) if given is None else given
+    if task.listed:
+        usual = {task.longest} | _round_numbers((1, 2, 3, 5), 1, task.longest)
+        return tuple(sorted(usual)) if given is None else given
     usual = {trained} | _round_numbers((1, 3), trained / 5, min(FARTHEST * trained, limits.LENGTH))
     wanted = sorted(usual) if given is None else given
-    longest = trial_source(task, sampling, max(wanted, default=1)).longest
+    longest = task.source(sampling, max(wanted, default=1)).longest
     return tuple(length for length in wanted if length <= longest)
 
 
 def exponent(network: Network, settings: Settings, task: Task | None = None) -> float:
     """The largest Lyapunov exponent in nats per step, with no input or under the task's; NaN if diverged."""
-    from chaomata.dynamics.lyapunov import lyapunov_spectrum
-
     if not network.is_finite:
         return np.nan
     spectrum = lyapunov_spectrum(
@@ -119,18 +121,13 @@ def exponent(network: Network, settings: Settings, task: Task | None = None) -> 
 
 def _by_length(run: Run, probes: Probes) -> dict[str, Any]:
     """A data set's words count at the first length that is not below their own."""
-    task, settings = run.task, run.settings
+    task, settings = load_task(run.task), run.settings
+    drawn: dict[str, Any] = {"count": probes.words, "seed": settings.seed, "sampling": settings.sampling}
     found = np.full((2, len(probes.lengths)), np.nan)
-    bins = np.searchsorted(probes.lengths, task.lengths) if isinstance(task, Dataset) else None
-    for place, length in enumerate(probes.lengths):
-        if not isinstance(task, Dataset):
-            words = word_blocks(task, probes.words, length, settings.seed, settings.sampling)
-            result = score_words(run.network, task, words, settings.correct)
-        elif np.any(chosen := bins == place):
-            result = evaluate(run.network, task.select(chosen), correct=settings.correct)
-        else:
-            continue
-        found[:, place] = result.accuracy, result.baseline
+    for place, (shorter, length) in enumerate(pairwise((-1, *probes.lengths))):
+        if band := task.band(shorter, length, None, generator(settings.seed, "lengths")):
+            result = evaluate(run.network, band, correct=settings.correct, **drawn)
+            found[:, place] = result.accuracy, result.baseline
     return {"accuracy_by_length": found[0], "baseline_by_length": found[1]}
 
 
@@ -164,16 +161,13 @@ def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
         if "lyapunov_driven" in probes.extras:
             found[f"lyapunov_driven_{when}"] = exponent(network, settings, task)
         if probes.steps_back:
-            from chaomata.dynamics.gradients import gradient_flow
-
-            length = min(probes.steps_back, trial_source(task, settings.sampling, probes.steps_back).longest)
+            length = min(probes.steps_back, task.source(settings.sampling, probes.steps_back).longest)
             flow = gradient_flow(network, task, length=length, seed=settings.seed, sampling=settings.sampling)
             found[f"gradient_{when}"] = np.array(flow, np.float64)
-    if usable and "verdict" in probes.extras:
+    if usable and task.machine and "verdict" in probes.extras:
         from chaomata.verification.verify import verify
 
-        assert not isinstance(task, Dataset)
-        found["verdict"] = verify(run.network, task, progress=False).verdict
+        found["verdict"] = verify(run.network, task.machine, progress=False).verdict
     if usable and "extracted_states" in probes.extras:
         found["extracted_states"] = _extracted_states(run.network)
     return {name: value for name, value in found.items() if value is not None}

@@ -106,7 +106,7 @@ class PaperDesign:
 def keep_machine(study: Study, index: Record, store: Store) -> None:
     """Store a reproduction's machine, which its figures need. No other study's report reads a machine."""
     if design := PaperDesign.described(index["name"], index["study"]):
-        machine = study.tasks[design.machine]
+        machine = study.tasks[design.machine].machine
         assert isinstance(machine, Machine)
         store.write_machine(machine)
 

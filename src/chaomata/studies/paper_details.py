@@ -7,7 +7,6 @@ import xarray as xr
 from scipy.special import softmax
 
 from chaomata.dynamics.pca import state_pca
-from chaomata.dynamics.words import sample_words
 from chaomata.errors import ChaomataError
 from chaomata.machines.machine import Machine
 from chaomata.models.evaluate import right_answers
@@ -15,6 +14,7 @@ from chaomata.models.network import Network
 from chaomata.studies.paper import EXAMPLE_SCALE
 from chaomata.studies.paper_design import paper_design
 from chaomata.studies.results import study_network
+from chaomata.tasks.load import load_task
 
 STAGES = ("before", "after")
 WORDS, PCA_POINTS, LONGEST = 500, 3000, 500
@@ -22,7 +22,7 @@ WORDS, PCA_POINTS, LONGEST = 500, 3000, 500
 
 def _details(networks: list[Network], machine: Machine, settings: dict[str, Any], seed: int) -> xr.Dataset:
     length, sampling = min(settings["lengths"][-1], LONGEST), settings["sampling"]
-    words = sample_words(machine, WORDS, length, seed, sampling, "example")
+    words = load_task(machine).sample(WORDS, length, seed, sampling, "example")
     outputs = networks[-1].run(words.symbols, keep="outputs").outputs
     first = outputs[:, 0]
     views = [

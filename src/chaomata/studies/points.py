@@ -10,9 +10,9 @@ from chaomata.errors import ChaomataError, SettingError
 from chaomata.studies.measures import Probes
 from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.sides import set_aside
-from chaomata.tasks.trials import Task, trial_source
-from chaomata.training.initial import fit_settings
+from chaomata.tasks.load import load_task
+from chaomata.tasks.task import Given, Task
+from chaomata.training.initial import check_supervision, fit_settings
 from chaomata.training.recipes import resolve
 from chaomata.training.settings import SETTINGS, Settings
 from chaomata.training.workspace import check_memory, make_shape
@@ -83,7 +83,7 @@ def changed_settings(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value != SETTINGS[name].default}
 
 
-def identity(task: Task, test: Task | None, settings: Settings, probes: dict[str, Any]) -> str:
+def identity(task: Task, test: Given | None, settings: Settings, probes: dict[str, Any]) -> str:
     """A digest of all that decides a run but its seed.
 
     Settings at their defaults are left out, so stored runs outlive a release that adds a setting.
@@ -91,38 +91,30 @@ def identity(task: Task, test: Task | None, settings: Settings, probes: dict[str
     changed = changed_settings(settings)
     changed.pop("seed", None)
     measured = {name: value for name, value in probes.items() if value}
-    content = [RESULTS_VERSION, task.fingerprint, test and test.fingerprint, changed, measured]
-    content += [DATA_VERSION] * isinstance(task, Dataset)
+    content = [RESULTS_VERSION, task.given.fingerprint, test and test.fingerprint, changed, measured]
+    content += [DATA_VERSION] * task.listed
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _check_data(study: Study, task: Task, settings: Settings) -> None:
     """The checks whose cost grows with the task, and which few settings bear on."""
-    if study.test is not None:
-        study.test.recode(task.symbols, task.outputs)
-    if not isinstance(task, Dataset):
-        longest = max(settings.lengths[-1], settings.test_length or 1)
-        trial_source(
-            task, settings.sampling, max(longest, settings.check_length * bool(settings.check_trials))
-        )
-    elif "verdict" in study.measures.measure:
+    if task.machine is None and "verdict" in study.measures.measure:
         raise SettingError(f"measure has 'verdict', which needs a machine, but {task.name} is a data set.")
-    elif study.test is None:
-        set_aside(task, settings.held_out)
+    task.split(study.test, settings.held_out, checked=False)
+    checked = settings.check_length * bool(settings.check_trials)
+    task.drawn_length(max(settings.lengths[-1], settings.test_length or 1, checked), settings.sampling)
 
 
 def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any]) -> Point:
     given, task, asked = study.settings | chosen, task_at(study, chosen), settings_at(study, chosen)
-    if isinstance(task, Dataset) and given.get("supervision") == "every":
-        raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
+    check_supervision(task, given)
     settings = fit_settings(asked, task, None)
-    memory = check_memory(shape := make_shape(task, settings), settings)
-    memory += DATA_COPIES * task.tokens.nbytes if isinstance(task, Dataset) else 0
+    memory = check_memory(shape := make_shape(task, settings), settings) + DATA_COPIES * task.nbytes
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
     if data not in checked:
         _check_data(study, task, settings)
         checked.add(data)
-    probes = study.measures.probes(study.test or task, settings)
+    probes = study.measures.probes(task if study.test is None else load_task(study.test), settings)
     coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
     digest = identity(task, study.test, settings, probes._asdict())
     work = settings.trials * settings.lengths[-1] * shape.size

@@ -26,7 +26,7 @@ WORTH_SAVING = 2.0  # seconds of training, which a slow test at the end must not
 def _identity(trainer: Trainer, further: bool) -> str:
     """A new network's weights follow from the settings, but not to the last bit on another processor."""
     weights = b"".join(map(bytes, trainer.initial_network.parameters.values())) if further else b""
-    digest = identity(trainer.parts.check, trainer.parts.test, trainer.settings, {})
+    digest = identity(trainer.parts.check, trainer.parts.test.given, trainer.settings, {})
     return f"{digest}-{trainer.settings.seed}-{sha256(weights).hexdigest()}"
 
 

@@ -16,8 +16,8 @@ from chaomata.machines.load import is_catalog_name
 from chaomata.studies.census import PREFIX, census_machines
 from chaomata.studies.measures import Measures
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.load import load_task
-from chaomata.tasks.trials import Task
+from chaomata.tasks.load import load_task, load_test
+from chaomata.tasks.task import Task
 from chaomata.training.matrix import read_matrix
 from chaomata.training.recipes import DEFAULT_RECIPE, RECIPES
 from chaomata.training.settings import SETTINGS
@@ -138,7 +138,7 @@ class _Contents:
         task = load_task(_located(source, folder), self.start)
         label = first = str(source) if isinstance(source, str | os.PathLike) else task.name
         copies = 1
-        while self.tasks.setdefault(label, task).fingerprint != task.fingerprint:
+        while self.tasks.setdefault(label, task).given.fingerprint != task.given.fingerprint:
             label = f"{first} ({(copies := copies + 1)})"
         return label
 
@@ -204,9 +204,7 @@ def make_study(path: PathLike | None = None, /, **keywords: Any) -> Study:
         raise SettingError('The study names no machine. Add one, as in machine = "cerny:3".')
     if (runs := len(seeds) * sum(prod(map(len, grid.values())) for grid in grids)) > limits.STUDY_CELLS:
         raise LimitError(f"The study has {runs:,} runs; the limit is {limits.STUDY_CELLS:,}.")
-    test = None if keys.get("test") is None else load_task(_located(keys["test"], folder("test")))
-    if test is not None and not isinstance(test, Dataset):
-        raise SettingError("test must be labelled sequences, not a machine.")
+    test = load_test(_located(keys.get("test"), folder("test")))
     measures = Measures(**{key: keys[key] for key in MEASURE_KEYS if key in keys})
     name = str(keys.get("name", "study"))
     return Study(name, settings, grids, seeds, measures, contents.tasks, contents.matrices, test)

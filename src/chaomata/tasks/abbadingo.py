@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.label_text import escape, unescape
-from chaomata.tasks.dataset import VERDICTS, Dataset
+from chaomata.tasks.labels import VERDICTS, Spelled
 from chaomata.tasks.word_cells import compact
 
 # With tabs, only a later line of three fields tells the header from a word and a label that are numbers.
@@ -69,12 +69,10 @@ def _why_not_a_word(fields: list[str], text: str, complete: bool) -> str:
     return f"the line states the length {fields[1]} but has {len(fields) - 2} symbols."
 
 
-def write(dataset: Dataset) -> str:
-    if "" in dataset.symbols + dataset.outputs:
+def write(symbols: tuple[str, ...], outputs: tuple[str, ...], spelled: Spelled) -> str:
+    if "" in symbols + outputs:
         raise FileError("The Abbadingo format cannot hold an empty symbol or label. Write CSV instead.")
-    outputs = [escape(output, r" |\A" if output in _UNLABELLED else " ") for output in dataset.outputs]
-    if dataset.outputs == VERDICTS:
-        outputs = ["0", "1"]
-    rows = dataset.spelled([escape(symbol, " ") for symbol in dataset.symbols], outputs)
-    lines = (" ".join([label, str(len(word)), *word]) + "\n" for word, label in rows)
-    return f"{len(dataset)} {len(dataset.symbols)}\n{''.join(lines)}"
+    labels = [escape(output, r" |\A" if output in _UNLABELLED else " ") for output in outputs]
+    rows = spelled([escape(symbol, " ") for symbol in symbols], ["0", "1"] if outputs == VERDICTS else labels)
+    lines = [" ".join([label, str(len(word)), *word]) + "\n" for word, label in rows]
+    return f"{len(lines)} {len(symbols)}\n{''.join(lines)}"

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from chaomata import limits
-from chaomata.errors import LimitError, SettingError
+from chaomata import files, limits
+from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.label_text import natural_order
-
-VERDICTS = ("reject", "accept")
-VERDICT_OF_LABEL = {"false": 0, "reject": 0, "true": 1, "accept": 1}
+from chaomata.tasks.dataset_files import WRITERS
+from chaomata.tasks.labels import VERDICT_OF_LABEL, VERDICTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,9 +155,9 @@ class Dataset:
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the data set in the format that the suffix of `path` names."""
-        from chaomata.tasks.dataset_files import save_dataset
-
-        save_dataset(self, path, overwrite=overwrite)
+        if (suffix := Path(path).suffix.lower()) not in WRITERS:
+            raise FileError(f"{path}: the name of a data set file ends in one of {', '.join(WRITERS)}.")
+        files.write(path, WRITERS[suffix](self.symbols, self.outputs, self.spelled), overwrite=overwrite)
 
     def _translate(
         self, codes: NDArray[np.int32], old: Sequence[str], new: Sequence[str], what: str

@@ -2,52 +2,63 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from chaomata import literal
-from chaomata.errors import SettingError
+from chaomata import files, limits, literal
+from chaomata.errors import FileError, SettingError
 from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name, load_machine
 from chaomata.machines.machine import Machine
+from chaomata.tasks import abbadingo, sequence_table
+from chaomata.tasks.data_task import DataTask
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.dataset_files import holds_sequences, load_dataset
-from chaomata.tasks.trials import Sampling, Task, sample_dataset
+from chaomata.tasks.dataset_files import holds_sequences
+from chaomata.tasks.machine_task import MachineTask
+from chaomata.tasks.task import Given, Task
 
-TaskLike = Task | PathLike | tuple[Iterable[Any], Iterable[Any]]
+TaskLike = Task | Given | PathLike | tuple[Iterable[Any], Iterable[Any]]
+
+
+def load_dataset(path: PathLike) -> Dataset:
+    """The labelled sequences in an MLRegTest, Abbadingo or CSV file.
+
+    With `literal:` before the path, words and labels that look like slips or notation are taken as they are.
+    """
+    path, plain = literal.split(path)
+    text = files.read_text(path, limits.DATASET_FILE_BYTES)
+    is_table = not abbadingo.recognises(text)
+    words, labels = sequence_table.read(text, path, plain) if is_table else abbadingo.read(text, path)
+    if not any(words):
+        raise FileError(f"{path} has no sequences{' but empty ones' if words else ''}.")
+    return Dataset.from_lists(words, labels, name=Path(path).stem)
 
 
 def load_task(source: TaskLike, start: str | None = None) -> Task:
-    """The machine or data set for a catalog name, a file, or a pair of lists `(words, labels)`."""
+    """The task of a machine, a data set, a catalog name, a file, or a pair of lists `(words, labels)`."""
+    if isinstance(source, MachineTask | DataTask) and start is None:
+        return source
     if isinstance(source, tuple | list):
         if len(source) != 2:
             raise SettingError("Give labelled sequences as a pair of lists: (words, labels).")
         source = Dataset.from_lists(*source)
-    if not isinstance(source, Machine | Dataset | str) and not hasattr(source, "__fspath__"):
+    elif isinstance(source, str | os.PathLike):
+        is_file = os.path.isfile(literal.split(source)[0])  # noqa: PTH113 (Path.is_file raises on a long name)
+        if is_file and not is_catalog_name(str(source)) and holds_sequences(source):
+            source = load_dataset(source)
+    if isinstance(source, Machine | str | os.PathLike):
+        return MachineTask(load_machine(source, start))
+    if not isinstance(source, Dataset):
         raise SettingError(
             f"A task is a machine, a data set, a name or a path, not a {type(source).__name__}."
         )
-    if (
-        not isinstance(source, Task)
-        and not is_catalog_name(str(source))
-        and os.path.isfile(literal.split(source)[0])  # noqa: PTH113 (Path.is_file raises on a long name)
-        and holds_sequences(source)
-    ):
-        source = load_dataset(source)
-    if not isinstance(source, Dataset):
-        return load_machine(source, start)
     if start is not None:
         raise SettingError(f"start names a machine's state, but {source.name} is a data set.")
-    return source
+    return DataTask(source)
 
 
-def sample(
-    machine: Machine | PathLike,
-    count: int = 1000,
-    *,
-    min_length: int = 1,
-    max_length: int = 40,
-    seed: int = 0,
-    sampling: Sampling = "balanced",
-) -> Dataset:
-    """A data set of a machine's words, with lengths uniform from `min_length` to `max_length`."""
-    return sample_dataset(load_machine(machine), count, min_length, max_length, seed, sampling)
+def load_test(source: TaskLike | None) -> Dataset | None:
+    """The labelled sequences that a run is scored on, if any are given."""
+    if (test := None if source is None else load_task(source).given) is None or isinstance(test, Dataset):
+        return test
+    raise SettingError("test must be labelled sequences, not a machine. To score on a machine, use evaluate.")

@@ -10,7 +10,7 @@ from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, r
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.tasks import table_doubts as doubts
-from chaomata.tasks.dataset import VERDICTS, Dataset
+from chaomata.tasks.labels import VERDICTS, Spelled
 from chaomata.tasks.table_layout import Layout, find_layout, is_event_log, is_verdict, why_no_layout
 from chaomata.tasks.word_cells import read_words, speller
 
@@ -54,29 +54,27 @@ def read(text: str, path: PathLike, plain: bool) -> tuple[Sequence[Sequence[str]
     return table.words, table.labels
 
 
-def write_csv(dataset: Dataset) -> str:
-    spell = speller(dataset.symbols)
-    rows = ((spell(word) or None, label) for word, label in dataset.spelled(dataset.symbols, dataset.outputs))
+def write_csv(symbols: tuple[str, ...], outputs: tuple[str, ...], spelled: Spelled) -> str:
+    spell = speller(symbols)
+    rows = ((spell(word) or None, label) for word, label in spelled(symbols, outputs))
     return write_rows(chain([_CSV_HEADER], rows), mark_empty=True)
 
 
-def write_mlregtest(dataset: Dataset) -> str:
-    for symbol in dataset.symbols:
+def write_mlregtest(symbols: tuple[str, ...], outputs: tuple[str, ...], spelled: Spelled) -> str:
+    for symbol in symbols:
         if not re.fullmatch(r"[^\s\"',]", symbol):
             raise FileError(
                 f"MLRegTest text has one character a symbol, and no spaces, quotes or commas, so it cannot "
                 f"hold {symbol!r}. Write .csv or .abbadingo instead."
             )
-    for output in dataset.outputs:
+    for output in outputs:
         if not re.fullmatch(r"[^\s\"']+( [^\s\"']+)*", output):
             raise FileError(f"MLRegTest text cannot hold the label {output!r}. Write .csv instead.")
-    if doubts.one_case(list(dataset.outputs), exact=True) != list(dataset.outputs):
+    if doubts.one_case(list(outputs), exact=True) != list(outputs):
         raise FileError("MLRegTest text cannot hold answers that differ only in case. Write .csv instead.")
-    rows = dataset.spelled(
-        dataset.symbols, ("FALSE", "TRUE") if dataset.outputs == VERDICTS else dataset.outputs
-    )
+    rows = spelled(symbols, ("FALSE", "TRUE") if outputs == VERDICTS else outputs)
     # Labels other than TRUE and FALSE are no longer MLRegTest's, and a header says which column is which.
-    header = "" if dataset.outputs == VERDICTS else _TEXT_HEADER
+    header = "" if outputs == VERDICTS else _TEXT_HEADER
     return header + "".join(f"{''.join(word)}\t{label}\n" for word, label in rows)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows
 from chaomata.files import PathLike
-from chaomata.tasks.dataset import VERDICT_OF_LABEL
+from chaomata.tasks.labels import VERDICT_OF_LABEL
 
 # In order of preference, for a table that has several.
 _WORD_COLUMNS = ["word", "sequence", "string", "symbols", "tokens", "seq", "trace", "text", "input"]

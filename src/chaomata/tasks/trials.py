@@ -1,22 +1,22 @@
-"""Trials from a machine or a data set, as the compiled loop and the evaluations take them."""
+"""Words of a machine, as the compiled loop and the evaluations take them."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chaomata import limits
 from chaomata.arrays import Integers
-from chaomata.backends.cpu.sampling import FORWARD, LISTED, Source, draw
+from chaomata.backends.cpu.sampling import FORWARD, Source, draw
 from chaomata.errors import LimitError, SettingError
+from chaomata.files import PathLike
+from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.seeds import generator, stream_key
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.walks import Walks, walks
 from chaomata.validation import choice, whole_number
 
-Task = Machine | Dataset
 Sampling = Literal["balanced", "uniform"]
 
 BLOCK_SYMBOLS = 2**21  # held in memory at once by `word_blocks`
@@ -30,26 +30,16 @@ class Words(NamedTuple):
     """[step, word], the right output after each step. A data set has the last row only."""
 
 
-def trial_source(task: Task, sampling: Sampling, length: int, explore: bool = False) -> Walks:
-    """The source of a machine's words up to `length`, or of all of a data set's."""
-    if isinstance(task, Dataset):
-        # Numba would compile the loop again for read-only arrays.
-        labels, tokens = (np.require(array, requirements="W") for array in (task.labels, task.tokens))
-        offsets = np.require(task.offsets, requirements="W")
-        return Walks(
-            Source(LISTED, len(task.symbols), labels, offsets=offsets, tokens=tokens),
-            max(1, int(task.lengths.max())),
-        )
-    table = task.table
+def trial_source(machine: Machine, sampling: Sampling, length: int, explore: bool = False) -> Walks:
+    """The source of the machine's words up to `length`."""
+    table = machine.table
     if choice("sampling", sampling, ("balanced", "uniform")) == "balanced" or table.next_state.min() < 0:
         # A small machine's table serves many lengths, which searches ask for one after another.
         room = max(32, 1 << (length - 1).bit_length()) if table.next_state.size <= SMALL_TABLE else length
-        source, longest = walks(task, sampling == "balanced", room, explore and sampling == "balanced")
+        source, longest = walks(machine, sampling == "balanced", room, explore and sampling == "balanced")
         return Walks(source, min(longest, length))
-    return Walks(
-        Source(FORWARD, len(task.symbols), table.label.flatten(), table.start, table.next_state.flatten()),
-        length,
-    )
+    labels, next_state = table.label.flatten(), table.next_state.flatten()
+    return Walks(Source(FORWARD, len(machine.symbols), labels, table.start, next_state), length)
 
 
 def _draw(source: Source, key: np.uint64, first: int, count: int, length: int) -> Words:
@@ -95,31 +85,17 @@ def word_blocks(
         yield _draw(source, key, first, min(block, count - first), length)
 
 
-def dataset_words(dataset: Dataset, chosen: NDArray[np.integer]) -> Words:
-    """The words at these indices, padded in front so that they end together."""
-    starts, stops = dataset.offsets[chosen], dataset.offsets[chosen + 1]
-    places = stops + np.arange(-(stops - starts).max(), 0)[:, None]
-    inside = places >= starts
-    symbols = np.full(places.shape, -1, np.int32)
-    symbols[inside] = dataset.tokens[places[inside]]
-    return Words(symbols, dataset.labels[chosen][None])
-
-
-def dataset_blocks(dataset: Dataset) -> Iterator[Words]:
-    """All of a data set, longest first, with words of like length together."""
-    order = np.argsort(dataset.lengths, kind="stable").astype(np.int32)[::-1]
-    first = 0
-    while first < len(order):
-        length = int(dataset.offsets[order[first] + 1] - dataset.offsets[order[first]])
-        chosen = order[first : first + max(1, min(256, BLOCK_SYMBOLS // max(length, 1)))]
-        yield dataset_words(dataset, chosen)
-        first += len(chosen)
-
-
-def sample_dataset(
-    machine: Machine, count: int, min_length: int, max_length: int, seed: int, sampling: Sampling
+def sample(
+    machine: Machine | PathLike,
+    count: int = 1000,
+    *,
+    min_length: int = 1,
+    max_length: int = 40,
+    seed: int = 0,
+    sampling: Sampling = "balanced",
 ) -> Dataset:
-    """`count` labelled words whose lengths are uniform from `min_length` to `max_length`."""
+    """A data set of a machine's words, with lengths uniform from `min_length` to `max_length`."""
+    machine = load_machine(machine)
     whole_number("min_length", min_length, 0 if machine.table.start_label >= 0 else 1)
     source = _checked_source(machine, sampling, whole_number("max_length", max_length, max(min_length, 1)))
     if whole_number("count", count, 1) * (min_length + max_length + 2) // 2 > limits.SAMPLED_SYMBOLS:

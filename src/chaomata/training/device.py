@@ -4,8 +4,7 @@ from typing import Any
 
 from chaomata import limits
 from chaomata.errors import ChaomataError, SettingError
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Task
 from chaomata.training.initial import fit_settings
 from chaomata.training.settings import Settings
 
@@ -26,7 +25,7 @@ REQUIRED: dict[str, Any] = {
 
 
 def _check_covered(settings: Settings, task: Task) -> None:
-    if isinstance(task, Dataset):
+    if task.listed:
         raise SettingError(
             f"device='cuda' trains on machines, and {task.name} is a data set. Use device='cpu'."
         )

@@ -11,8 +11,7 @@ from chaomata.models.initializers import INITIALIZERS, Options
 from chaomata.models.network import Network
 from chaomata.resources import single_threaded_blas
 from chaomata.seeds import generator
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Task
 from chaomata.training.recipes import automatic_width
 from chaomata.training.settings import Settings
 
@@ -21,7 +20,7 @@ ASSUMED_STATES = 16  # of the unknown machine behind a data set
 
 def fit_settings(settings: Settings, task: Task, network: Network | None) -> Settings:
     """The settings with what the task or a given network decides filled in."""
-    changes: dict[str, Any] = {}
+    changes = dict(task.settings)
     if network is not None:
         biased = settings.hidden_bias or network.input_bias.any() or network.feedback_bias.any()
         changes |= {"cell": network.cell, "hidden_size": network.hidden_size, "hidden_bias": bool(biased)}
@@ -33,15 +32,15 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
                 f"feedback_matrix has the shape {shape}; {size} {settings.cell} units need {wanted}."
             )
     elif settings.hidden_size is None:
-        states = ASSUMED_STATES if isinstance(task, Dataset) else task.n_states
+        states = ASSUMED_STATES if task.machine is None else task.machine.n_states
         changes["hidden_size"] = automatic_width(states * len(task.symbols))
-    if isinstance(task, Dataset):
-        changes |= {
-            "supervision": "last",
-            "lengths": (max(1, int(task.lengths.max())),),
-            "mix_lengths": False,
-        }
     return replace(settings, **changes) if changes else settings
+
+
+def check_supervision(task: Task, given: dict[str, Any]) -> None:
+    """A recipe's supervision gives way to the task's, but one that the user has `given` does not."""
+    if task.listed and given.get("supervision") == "every":
+        raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
 
 
 def unscaled_feedback(settings: Settings) -> Any:

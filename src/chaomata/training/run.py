@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from chaomata.models.evaluate import Evaluation, evaluate
 from chaomata.models.network import Network
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Given
 from chaomata.training.settings import Settings
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ class Curve(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    task: Task
+    task: Given
     """The machine, or the data that the network was scored on."""
     settings: Settings
     """As used, with whatever was automatic filled in."""
@@ -113,7 +112,7 @@ class Run:
 
     def __str__(self) -> str:
         length = max(length for length, trial in self.reached.items() if trial is not None)
-        data = isinstance(self.task, Dataset)
+        data = self.test_length is None
         outcome = {
             "solved": f"Solved {self.name} after {self.trials_to_solve or 0:,} trials",
             "unsolved": f"Did not solve {self.name} in {self.trials:,} trials"

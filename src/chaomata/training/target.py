@@ -8,8 +8,7 @@ import numpy as np
 from chaomata.backends.cpu.tangents.exponents import exponents, total_steps
 from chaomata.errors import SettingError
 from chaomata.seeds import generator
-from chaomata.tasks.stream import symbol_stream
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Task
 from chaomata.training.initial import new_network, unscaled_feedback
 from chaomata.training.settings import Settings
 
@@ -32,7 +31,7 @@ def solve_scale(task: Task, settings: Settings) -> float:
     if not (gain := math.sqrt(np.square(feedback).sum() / len(feedback))):
         raise SettingError("target_lyapunov cannot be reached by scaling a feedback matrix of zeros.")
     parameters = new_network(task, replace(settings, feedback_scale=0.0)).parameters
-    symbols = symbol_stream(task, total_steps(steps, discard), settings.seed, settings.sampling)
+    symbols = task.stream(total_steps(steps, discard), settings.seed, settings.sampling)
     tried: dict[float, float] = {}
 
     def miss(scale: float) -> float:

@@ -6,8 +6,8 @@ from typing import Any
 from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_network
 from chaomata.progress import progress_bar
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.load import TaskLike, load_task
+from chaomata.tasks.load import TaskLike, load_task, load_test
+from chaomata.training.initial import check_supervision
 from chaomata.training.recipes import DEFAULT_RECIPE, resolve
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
@@ -51,12 +51,8 @@ def make_trainer(
             )
     if given is not None and settings.get("target_lyapunov") is not None:
         raise SettingError("target_lyapunov sets a new network's weights, so it cannot go with network.")
-    loaded, tested = load_task(task), None if test is None else load_task(test)
-    if isinstance(loaded, Dataset) and settings.get("supervision") == "every":
-        raise SettingError(f"supervision is 'every', but {loaded.name} has labels for whole words only.")
-    if tested is not None and not isinstance(tested, Dataset):
-        raise SettingError("test must be labelled sequences. To score on a machine, use evaluate.")
-    return Trainer(loaded, chosen, given, tested)
+    check_supervision(loaded := load_task(task), settings)
+    return Trainer(loaded, chosen, given, load_test(test))
 
 
 def train_on(trainer: Trainer, progress: bool | None) -> Iterator[None]:

@@ -1,10 +1,10 @@
 """One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
 
-import itertools
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from chaomata.errors import SettingError
 from chaomata.models.evaluate import Evaluation, evaluate, score_words
 from chaomata.models.network import Network
 from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.sides import set_aside, word_hashes
-from chaomata.tasks.trials import Task, Words, dataset_blocks, trial_source, word_blocks
+from chaomata.tasks.load import TaskLike, load_task
+from chaomata.tasks.trials import Words
 from chaomata.training.device import check_device
 from chaomata.training.initial import fit_settings, in_task_order, new_network
 from chaomata.training.population import advance_together
@@ -27,63 +27,37 @@ from chaomata.training.workspace import NEVER, check_memory, make_memory, make_p
 
 CHUNK_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
 CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
-VALIDATION_SHARE = 0.1  # of a data set's training words, which are checked but not trained on
-
-
-class Parts(NamedTuple):
-    """What is trained on, what decides "solved", and what is scored. For a machine, all are the machine."""
-
-    train: Task
-    check: Task
-    test: Task
-
-
-def _split(task: Task, test: Dataset | None, settings: Settings) -> Parts:
-    if not isinstance(task, Dataset):
-        return Parts(task, task, task if test is None else test.recode(task.symbols, task.outputs))
-    known, test = (
-        set_aside(task, settings.held_out)
-        if test is None
-        else (task, test.recode(task.symbols, task.outputs))
-    )
-    validated = settings.check_trials and len(known) * VALIDATION_SHARE >= 5
-    return Parts(set_aside(known, VALIDATION_SHARE, 1)[0] if validated else known, known, test)
-
-
-def _overlap(parts: Parts, fresh: bool) -> int | None:
-    """`fresh` says that no earlier training can have used the test words."""
-    if not (isinstance(parts.check, Dataset) and isinstance(parts.test, Dataset)):
-        return None
-    shared = int(np.isin(word_hashes(parts.test), word_hashes(parts.check)).sum())
-    return shared if shared or fresh else None
 
 
 class Trainer:
     """Call `advance` until `done`, then take `result`. Errors in the settings are raised at once."""
 
     def __init__(
-        self, task: Task, settings: Settings, network: Network | None = None, test: Dataset | None = None
+        self, task: TaskLike, settings: Settings, network: Network | None = None, test: Dataset | None = None
     ) -> None:
+        task = load_task(task)
         settings = fit_settings(settings, task, network)
         check_device(settings, task)
         self.shape = make_shape(task, settings)
         check_memory(self.shape, settings)
-        self.parts = _split(task, test, settings)
-        self.source, longest = trial_source(
-            self.parts.train, settings.sampling, settings.lengths[-1], settings.explore
+        self.parts = task.split(test, settings.held_out, settings.check_trials > 0)
+        self.source, longest = self.parts.train.source(
+            settings.sampling, settings.lengths[-1], settings.explore
         )
         if network is None and settings.target_lyapunov is not None:
             settings = replace(settings, feedback_scale=solve_scale(self.parts.train, settings))
         self.settings = settings
-        self._test_length = self._possible(self.parts.test, settings.test_length or settings.lengths[-1])
+        self._test_length = self.parts.test.drawn_length(
+            settings.test_length or settings.lengths[-1], settings.sampling
+        )
         self._check_length = (
-            self._possible(self.parts.check, settings.check_length) if settings.check_trials else None
+            task.drawn_length(settings.check_length, settings.sampling) if settings.check_trials else None
         )
         self.initial_network = (
             new_network(task, settings) if network is None else in_task_order(network, task)
         )
         # Words are set aside from the lowest hash up, so a smaller share is part of a larger one.
-        share = settings.held_out if isinstance(task, Dataset) and test is None else 0.0
+        share = settings.held_out if task.listed and test is None else 0.0
         self._kept_aside = share if network is None else min(share, network.held_out)
         self._fresh = network is None or network.held_out >= share > 0
         self.plan = make_plan(self.shape, settings, longest)
@@ -91,11 +65,6 @@ class Trainer:
         self.memory.weights[:] = self.shape.pack(self.initial_network.parameters)
         self.solved_at: int | None = None
         self.diverged = False
-
-    def _possible(self, task: Task, length: int) -> int | None:
-        return (
-            None if isinstance(task, Dataset) else trial_source(task, self.settings.sampling, length).longest
-        )
 
     @property
     def trial(self) -> int:
@@ -147,26 +116,13 @@ class Trainer:
         return int((1 - self.settings.check_accuracy) * count + 1e-9)
 
     def _validates(self) -> bool:
-        settings, task, network = self.settings, self.parts.check, self.network()
-        if isinstance(task, Dataset):
-            # The longest words come first, so a failing check ends early however large the data set is.
-            mistakes = itertools.accumulate(
-                self._mistakes(network, [words]) for words in dataset_blocks(task)
-            )
-            return all(so_far <= self._allowed(len(task)) for so_far in mistakes)
-        assert self._check_length is not None
-        # Small samples first, since most checks fail and one wrong word is usually enough to tell.
-        # Their lengths differ a little, or a machine with one word of each length would pass by luck.
-        lengths = [self._check_length // 3**power for power in range(20) if 3**power <= self._check_length]
-        wrong, left, count, shorter = dict.fromkeys(reversed(lengths), 0), settings.check_trials, 16, 0
-        while count := min(count, left):
-            for length in wrong:
-                purpose, drawn = f"check/{self.trial}/{left}", max(1, length - shorter)
-                words = word_blocks(task, count, drawn, settings.seed, settings.sampling, purpose)
-                wrong[length] += self._mistakes(network, words)
-                if wrong[length] > self._allowed(settings.check_trials):
-                    return False
-            left, count, shorter = left - count, 4 * count, shorter + 1
+        settings, network, wrong = self.settings, self.network(), Counter[int]()
+        for group, size, words in self.parts.check.checks(
+            settings.check_trials, self._check_length, settings.seed, settings.sampling, f"check/{self.trial}"
+        ):
+            wrong[group] += self._mistakes(network, [words])
+            if wrong[group] > self._allowed(size):
+                return False
         return True
 
     def network(self) -> Network:
@@ -239,7 +195,7 @@ class Trainer:
         test = self._test(network)
         void = diverged or (self.settings.score_needs_last_length and reached[-1] < 0)
         return Run(
-            task=self.parts.test,
+            task=self.parts.test.given,
             settings=self.settings,
             initial_network=self.initial_network,
             network=network,
@@ -253,6 +209,6 @@ class Trainer:
                 length: None if trial < 0 else trial for length, trial in zip(lengths, reached, strict=True)
             },
             curve=self._curve(),
-            overlap=_overlap(self.parts, self._fresh),
+            overlap=self.parts.overlap if self.parts.overlap or self._fresh else None,
             name=self.parts.check.name,
         )

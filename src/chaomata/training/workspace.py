@@ -14,8 +14,7 @@ from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
 from chaomata.backends.cpu.plan import PROGRESS, Curriculum, Memory, Plan
 from chaomata.resources import require_memory
 from chaomata.seeds import stream_key
-from chaomata.tasks.dataset import Dataset
-from chaomata.tasks.trials import Task
+from chaomata.tasks.task import Task
 from chaomata.training.settings import Settings
 
 MOST_ROWS = 32
@@ -33,7 +32,7 @@ def make_shape(task: Task, settings: Settings) -> Shape:
         rows=1,
         bias=settings.hidden_bias,
         noisy=settings.hidden_noise > 0,
-        ragged=isinstance(task, Dataset),
+        ragged=task.listed,
         loss=settings.loss,
         correct=settings.correct,
     )
