@@ -20,8 +20,8 @@ from scipy.stats import permutation_test
 
 import chaomata as cm
 from chaomata.backends.cpu.sampling import draw
+from chaomata.paper.study import MACHINE, RANDOM_SCALES
 from chaomata.studies.environment import environment
-from chaomata.studies.paper import MACHINE, RANDOM_SCALES
 from chaomata.tasks.load import load_task
 from chaomata.training.comparison import TOLERANCE, difference_from_cpu
 from chaomata.training.device import check_device

@@ -13,12 +13,12 @@ from .models.load import load_network as load_network
 from .models.model import Model as Model
 from .models.network import Network as Network
 from .models.pytorch import from_torch as from_torch
-from .report import plots as plots
-from .report.comparison import write_comparison as write_comparison
-from .report.inspection import write_inspection as write_inspection
-from .report.study import write_report as write_report
+from .paper import plots as plots
+from .paper.pages import write_comparison as write_comparison
+from .paper.pages import write_inspection as write_inspection
+from .paper.pages import write_report as write_report
+from .paper.study import paper_study as paper_study
 from .studies.estimate import estimate as estimate
-from .studies.paper import paper_study as paper_study
 from .studies.results import load_results as load_results
 from .studies.results import study_network as study_network
 from .studies.results import study_settings as study_settings

@@ -6,10 +6,10 @@ from pathlib import Path
 import xarray as xr
 
 from chaomata.cli.output import note, say, say_json, say_table
+from chaomata.paper.pages import summarize, write_report
 from chaomata.report.comparison import Comparison, Pair
 from chaomata.report.ranking import Standing
-from chaomata.report.study import write_report
-from chaomata.report.summary import Summary, plain, summarize
+from chaomata.report.summary import Summary, plain
 from chaomata.report.verdicts import Finding
 from chaomata.studies.results import Superseded
 

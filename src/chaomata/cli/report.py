@@ -22,7 +22,6 @@ def report(
         The folder for the page and figures/. By default, that of the results.
     """
     from chaomata.cli.findings import present, present_comparison
-    from chaomata.report.comparison import write_comparison
 
     loaded = cm.load_results(results)
     folder = out or (results.parent if results.is_file() else results)
@@ -30,7 +29,7 @@ def report(
         present(loaded, folder, json, swept=False)
     else:
         other = cm.load_results(compare)
-        present_comparison(write_comparison(loaded, other, folder, _labels(results, compare)), json)
+        present_comparison(cm.write_comparison(loaded, other, folder, _labels(results, compare)), json)
 
 
 def _labels(first: Path, second: Path) -> tuple[str, str]:

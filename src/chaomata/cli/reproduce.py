@@ -6,7 +6,7 @@ from typing import Any
 import chaomata as cm
 from chaomata.cli.options import StartOption, with_settings
 from chaomata.cli.output import JsonFlag, note
-from chaomata.studies.paper import MACHINE, SEEDS, VARIED
+from chaomata.paper.study import MACHINE, SEEDS, VARIED
 
 DEFAULT_PARENT = Path("runs")
 
@@ -39,8 +39,8 @@ def reproduce(
         Threads to train on. By default, one for each core.
     """
     from chaomata.cli.findings import present
+    from chaomata.paper.design import PaperDesign
     from chaomata.report.page import check_replaceable
-    from chaomata.studies.paper_design import PaperDesign
 
     study = cm.paper_study(seeds, machine=machine, start=start, **settings)
     design = PaperDesign.planned(study)

@@ -11,9 +11,7 @@ import xarray as xr
 
 from chaomata import limits
 from chaomata.errors import LimitError, SettingError
-from chaomata.files import PathLike
 from chaomata.report import figures
-from chaomata.report.claims import judge_claims
 from chaomata.report.page import Picture, check_replaceable, render, save_pictures, single, write_generated
 from chaomata.report.plots.layout import main_setting, series_settings
 from chaomata.report.ranking import Standing, interval_text
@@ -22,7 +20,6 @@ from chaomata.report.statistics import Estimate, mean
 from chaomata.report.study import MOST_ROWS
 from chaomata.report.verdicts import Finding
 from chaomata.studies.index import coordinate_text
-from chaomata.studies.paper_design import find_design
 
 OUTCOMES = ("status", "score", "trials_to_solve", "lyapunov_before")
 
@@ -61,13 +58,7 @@ class Comparison:
     unmatched: int
     """Combinations that only one of the studies has."""
     claims: list[tuple[Finding, Finding]]
-    """Empty unless both are reproductions."""
-
-
-def _side(results: xr.Dataset, reproductions: bool) -> Runs:
-    """Two reproductions are compared on their own machines, without the contrast."""
-    design = find_design(results) if reproductions else None
-    return Runs.of(results if design is None else results.sel(machine=design.machine))
+    """Empty unless both were run to test the same claims."""
 
 
 def _differences(sides: list[Runs]) -> list[tuple[str, str, str]]:
@@ -130,22 +121,24 @@ def _pictures(both: Runs) -> Iterator[Picture]:
         yield single(f"comparison_{name}", title, caption, plot, both, x=across, by=by)
 
 
-def write_comparison(
-    first: xr.Dataset, second: xr.Dataset, folder: PathLike, labels: tuple[str, str] = ("first", "second")
+def compare(
+    results: list[xr.Dataset],
+    folder: Path,
+    labels: tuple[str, str],
+    claims: list[tuple[Finding, Finding]],
+    template: str | Path,
 ) -> Comparison:
-    """Write comparison.html and figures/comparison_*, and return what they show."""
+    """Write comparison.html and figures/comparison_* for two studies."""
     if labels[0] == labels[1]:
         raise SettingError(f"Both results are called {labels[0]!r}; compare two different ones.")
-    check_replaceable(page := Path(folder) / "comparison.html")
-    reproductions = all(find_design(Runs.of(results).results) for results in (first, second))
-    sides = [_side(results, reproductions) for results in (first, second)]
+    check_replaceable(page := folder / "comparison.html")
+    sides = list(map(Runs.of, results))
     both = _combine(sides, labels)
     found = list(_pairs(both))
     pairs = [pair for pair in found if pair is not None]
-    claims = list(zip(judge_claims(first), judge_claims(second), strict=True)) if reproductions else []
     comparison = Comparison(page, labels, _differences(sides), pairs, len(found) - len(pairs), claims)
     pictures = list(_pictures(both))
-    save_pictures(pictures, Path(folder) / "figures")
+    save_pictures(pictures, folder / "figures")
     context = {"comparison": comparison, "pictures": pictures, "most_rows": MOST_ROWS}
-    write_generated(page, render("comparison.html", title=" and ".join(labels) + ", compared", **context))
+    write_generated(page, render(template, title=" and ".join(labels) + ", compared", **context))
     return comparison

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from chaomata.report import plots
 from chaomata.report.page import Picture, draw_picture, single
-from chaomata.report.plots.grids import MOST_PANELS, panel_shape
+from chaomata.report.plots import curves, outcomes
+from chaomata.report.plots.grids import MOST_PANELS, heat_map, panel_shape, small_multiples
 from chaomata.report.plots.layout import curve_settings, main_setting, series_settings
 from chaomata.report.runs import Runs
 
@@ -39,22 +39,22 @@ def _by_name(*plates: Plate) -> dict[str, Plate]:
 
 
 OUTCOMES = _by_name(
-    Plate(plots.success_rate, "Share of runs solved", WILSON, "status"),
-    Plate(plots.trials_to_solve, "Trials to solve", CENSORED, "status"),
-    Plate(plots.score, "Score", SEEDS, "score"),
-    Plate(plots.lyapunov_exponent, "Lyapunov exponent before training", SEEDS, "lyapunov_before"),
-    Plate(plots.verdict_rate, "Right on every non-empty word", VERDICTS, "verdict"),
-    Plate(plots.extracted_states, "States of the extracted machine", EXTRACTED, "extracted_states"),
+    Plate(outcomes.success_rate, "Share of runs solved", WILSON, "status"),
+    Plate(outcomes.trials_to_solve, "Trials to solve", CENSORED, "status"),
+    Plate(outcomes.score, "Score", SEEDS, "score"),
+    Plate(outcomes.lyapunov_exponent, "Lyapunov exponent before training", SEEDS, "lyapunov_before"),
+    Plate(outcomes.verdict_rate, "Right on every non-empty word", VERDICTS, "verdict"),
+    Plate(outcomes.extracted_states, "States of the extracted machine", EXTRACTED, "extracted_states"),
 )
 BINNED = _by_name(
-    Plate(plots.success_against_lyapunov, "Success against the initial exponent", BINS, "lyapunov_before"),
-    Plate(plots.proved_against_lyapunov, "Proofs against the initial exponent", BINS, "verdict"),
+    Plate(outcomes.success_against_lyapunov, "Success against the initial exponent", BINS, "lyapunov_before"),
+    Plate(outcomes.proved_against_lyapunov, "Proofs against the initial exponent", BINS, "verdict"),
 )
 CURVES = _by_name(
-    Plate(plots.accuracy_by_length, "Accuracy by word length", LINES, "accuracy_by_length"),
-    Plate(plots.learning_curves, "Learning curves", HELD, "curve_accuracy"),
-    Plate(plots.lyapunov_along_training, "Lyapunov exponent during training", HELD, "lyapunov_along"),
-    Plate(plots.error_flow, "Backpropagated error before training", LINES, "gradient_before"),
+    Plate(curves.accuracy_by_length, "Accuracy by word length", LINES, "accuracy_by_length"),
+    Plate(curves.learning_curves, "Learning curves", HELD, "curve_accuracy"),
+    Plate(curves.lyapunov_along_training, "Lyapunov exponent during training", HELD, "lyapunov_along"),
+    Plate(curves.error_flow, "Backpropagated error before training", LINES, "gradient_before"),
 )
 BY_MACHINE = ("success_rate", "trials_to_solve", "accuracy_by_length")
 NAMES = (*OUTCOMES, *BINNED, *CURVES, "heat_map", *(f"{name}_by_machine" for name in BY_MACHINE))
@@ -77,7 +77,7 @@ def _by_machine(name: str, runs: Runs) -> Picture:
         f"{name}_by_machine",
         f"{title}, for each machine",
         caption + pooled(fullest, shown),
-        lambda figure: plots.small_multiples(runs, figure, plot),
+        lambda figure: small_multiples(runs, figure, plot),
         size,
     )
 
@@ -87,8 +87,8 @@ def study_pictures(runs: Runs) -> Iterator[Picture]:
     if not len(runs.finished):
         return
     across = main_setting(runs)
-    series, curves = series_settings(runs, across), curve_settings(runs)
-    for table, shown in ((OUTCOMES, across + series), (BINNED, runs.varied), (CURVES, curves)):
+    series, lines = series_settings(runs, across), curve_settings(runs)
+    for table, shown in ((OUTCOMES, across + series), (BINNED, runs.varied), (CURVES, lines)):
         for name, (plot, title, caption, variable) in table.items():
             if runs.finished.has(variable):
                 yield single(name, title, caption + pooled(runs, shown), plot, runs)
@@ -97,14 +97,7 @@ def study_pictures(runs: Runs) -> Iterator[Picture]:
         caption = "A blank cell has no finished run." + pooled(runs, across + down)
         height = 1.6 + 0.2 * min(max(len(runs.groups(down)), 6), MOST_PANELS)
         yield single(
-            "heat_map",
-            "Share solved over two settings",
-            caption,
-            plots.heat_map,
-            runs,
-            height,
-            x=across,
-            y=down,
+            "heat_map", "Share solved over two settings", caption, heat_map, runs, height, x=across, y=down
         )
         if "machine" in runs.varied and len(runs.groups("machine")) <= MOST_PANELS:
             yield from (_by_machine(name, runs) for name in BY_MACHINE)

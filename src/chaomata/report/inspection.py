@@ -2,70 +2,32 @@
 
 from functools import partial
 from math import ceil
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from chaomata import files
 from chaomata.dynamics.orbits import Orbit
 from chaomata.dynamics.pca import StatePCA
-from chaomata.dynamics.survey import Survey, input_name, survey
-from chaomata.files import PathLike
-from chaomata.models.load import ModelLike, load_model
+from chaomata.dynamics.survey import Survey, input_name
 from chaomata.models.network import Network
 from chaomata.report import dynamics_plots as plots
-from chaomata.report.page import Picture, check_replaceable, draw_picture, render, single, write_generated
+from chaomata.report.page import Picture, draw_picture, render, single
 from chaomata.report.style import literal
-from chaomata.tasks.load import TaskLike, load_task
 
 ORBIT_COLUMNS = 3
 
 
-def write_inspection(
-    network: ModelLike,
-    task: TaskLike | None = None,
-    *,
-    out: PathLike = "inspection.html",
-    overwrite: bool = False,
-    exponents: int | None = None,
-    steps: int = 1000,
-    longest: int | None = None,
-    count: int | None = None,
-    seed: int = 0,
-    progress: bool | None = None,
-) -> Survey:
-    """Measure a network's dynamics, write them to `out` as a self-contained HTML page, and return them.
-
-    `exponents` is how many to measure over `steps` steps; by default 16, or more if the Kaplan–Yorke
-    dimension needs them. Accuracy is measured up to the length `longest` (by default as in
-    `accuracy_by_length`), on `count` words a length (by default 1,000, and fewer where they are long).
-    `overwrite` replaces an earlier page, but never a file that Chaomata did not write.
-    """
-    network, task = load_model(network), None if task is None else load_task(task)
-    if not overwrite:
-        files.refuse_existing(out)
-    check_replaceable(Path(out))
-    found = survey(
-        network,
-        task,
-        exponents=exponents,
-        steps=steps,
-        longest=longest,
-        count=count,
-        seed=seed,
-        progress=progress,
+def inspection_page(found: Survey, steps: int) -> str:
+    """`steps` is the number over which the exponents were measured."""
+    kind = "hardened " * found.network.hardened + (
+        "network" if isinstance(found.network, Network) else "model"
     )
-    kind = "network" if isinstance(network, Network) else "model"
-    page = render(
+    return render(
         "inspection.html",
-        title=f"Dynamics of a {'hardened ' * network.hardened}{kind}"
-        + ("" if task is None else f" on {task.name}"),
+        title=f"Dynamics of a {kind}" + ("" if found.task is None else f" on {found.task.name}"),
         found=found,
         pictures={picture.name: picture for picture in _pictures(found, steps)},
         orbits=[_orbit_row(orbit) for orbits in found.orbits.values() for orbit in orbits],
     )
-    (write_generated if overwrite else files.write)(Path(out), page)
-    return found
 
 
 def _orbit_row(orbit: Orbit) -> list[object]:

@@ -95,9 +95,10 @@ def single(
     )
 
 
-def render(template: str, *, title: str, **context: Any) -> str:
-    """A page from one of `templates/`. All text is escaped."""
-    return _TEMPLATES.get_template(template).render(title=title, mark=MARK, version=__version__, **context)
+def render(template: str | Path, *, title: str, **context: Any) -> str:
+    """A page from one of `templates/`, or from a file that extends one. All text is escaped."""
+    found = _TEMPLATES.from_string(template.read_text("utf-8")) if isinstance(template, Path) else template
+    return _TEMPLATES.get_template(found).render(title=title, mark=MARK, version=__version__, **context)
 
 
 def check_replaceable(path: Path) -> None:

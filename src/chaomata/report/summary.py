@@ -3,17 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import xarray as xr
-
-from chaomata.report.assumptions import Assumption, assumptions, caveat
-from chaomata.report.claims import judge_claims
 from chaomata.report.ranking import Ranking, rank
 from chaomata.report.runs import Runs
 from chaomata.report.verdicts import VERDICTS, Finding
-from chaomata.studies.paper_design import find_design
 from chaomata.studies.results import failures
+
+
+class Assumption(NamedTuple):
+    point: str
+    choice: str
+    changed: bool
+    """Whether it differs from the default."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,9 +29,14 @@ class Summary:
     """Failed runs by message, commonest first."""
     rankings: list[Ranking]
     claims: list[Finding]
-    """This and the rest are empty unless the study is the paper's."""
+    """This and the rest are empty unless the study was run to test claims."""
     assumptions: list[Assumption]
     caveat: str
+
+    @classmethod
+    def of(cls, runs: Runs, page: Path | None) -> "Summary":
+        errors = dict(failures(runs.results).most_common())
+        return cls(runs.results.attrs["name"], page, runs.counts(), errors, rank(runs), [], [], "")
 
     @property
     def tally(self) -> str:
@@ -58,14 +65,6 @@ class Summary:
         return "\n".join(
             [*lines, *[self.verdict_tally] * bool(self.claims), *[f"See {self.page}"] * bool(self.page)]
         )
-
-
-def summarize(results: xr.Dataset, page: Path | None = None) -> Summary:
-    runs = Runs.of(results)
-    errors = dict(failures(runs.results).most_common())
-    design = find_design(runs.results)
-    paper = ([], [], "") if design is None else (judge_claims(results), assumptions(design), caveat(design))
-    return Summary(runs.results.attrs["name"], page, runs.counts(), errors, rank(runs), *paper)
 
 
 def plain(value: Any) -> Any:

@@ -73,7 +73,7 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Finding:
-    """A claim of the paper beside what was measured."""
+    """A claim beside what was measured."""
 
     name: str
     source: str

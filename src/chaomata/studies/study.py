@@ -13,6 +13,7 @@ from chaomata import files, limits, literal
 from chaomata.errors import FileError, LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name
+from chaomata.machines.machine import Machine
 from chaomata.studies.census import PREFIX, census_machines
 from chaomata.studies.measures import Measures
 from chaomata.tasks.dataset import Dataset
@@ -48,6 +49,8 @@ class Study:
     tasks: dict[str, Task]
     matrices: dict[str, Any]
     test: Dataset | None
+    kept: tuple[Machine, ...] = ()
+    """Machines that a sweep stores beside the runs, for a report that needs them."""
 
     @property
     def recipe(self) -> str:

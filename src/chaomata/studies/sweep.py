@@ -15,7 +15,6 @@ from chaomata.progress import progress_bar
 from chaomata.resources import free_memory, single_threaded_blas
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
-from chaomata.studies.paper_design import keep_machine
 from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
 from chaomata.studies.populations import run_in_populations
 from chaomata.studies.results import failures, publish
@@ -101,7 +100,8 @@ def sweep(
             with store.locked():
                 store.write_index(index)
             store.remove_abandoned_writes()
-        keep_machine(study, index, store)
+        for machine in study.kept:
+            store.write_machine(machine)
         stack.enter_context(single_threaded_blas())
         bar = stack.enter_context(progress_bar(study.name, len(pending), progress))
 

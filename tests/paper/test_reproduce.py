@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 
 import chaomata as cm
 from chaomata.cli import main
-from chaomata.report.paper_figures import PAPER_NAMES
+from chaomata.paper.design import PaperDesign, find_design
+from chaomata.paper.details import with_details
+from chaomata.paper.figures import PAPER_NAMES
 from chaomata.studies.index import make_index
-from chaomata.studies.paper_design import PaperDesign, find_design
-from chaomata.studies.paper_details import with_details
 from chaomata.studies.points import expand
 
 TINY = {"trials": 300, "hidden_size": 6, "record_every": 50, "lengths": "2,3,12", "pass_trials": 2}
@@ -90,7 +90,7 @@ def test_reproduce_writes_everything_and_prints_the_claims(reproduced):
 
 
 def test_the_default_run_claims_no_independent_confirmation():
-    from chaomata.report.assumptions import caveat
+    from chaomata.paper.assumptions import caveat
 
     assert "not independent confirmation" in caveat(PaperDesign.planned(cm.paper_study()))
 

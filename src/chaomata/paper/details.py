@@ -11,8 +11,8 @@ from chaomata.errors import ChaomataError
 from chaomata.machines.machine import Machine
 from chaomata.models.evaluate import right_answers
 from chaomata.models.network import Network
-from chaomata.studies.paper import EXAMPLE_SCALE
-from chaomata.studies.paper_design import paper_design
+from chaomata.paper.design import paper_design
+from chaomata.paper.study import EXAMPLE_SCALE
 from chaomata.studies.results import study_network
 from chaomata.tasks.load import load_task
 

@@ -5,10 +5,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
+from chaomata.paper.design import paper_design
 from chaomata.report.plots.layout import Results, prepare
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREY, INK, PALE, RED
-from chaomata.studies.paper_design import paper_design
 
 INPUT, HIDDEN, OUTPUT, TEACHER = 0.0, 1.3, 2.6, 3.75
 HALF_WIDTH, HALF_HEIGHT = 0.45, 0.3

@@ -6,15 +6,15 @@ from typing import Any
 
 from matplotlib.figure import Figure, SubFigure
 
-from chaomata.report import plots
-from chaomata.report.claims import main_runs
+from chaomata.paper import plots
+from chaomata.paper.claims import main_runs
+from chaomata.paper.design import paper_design
+from chaomata.paper.details import STAGES
+from chaomata.paper.plots.examples import example_seed
+from chaomata.paper.study import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
 from chaomata.report.figures import BINS, CENSORED, SEEDS
 from chaomata.report.page import Picture, draw_picture, single
-from chaomata.report.plots.paper import example_seed
 from chaomata.report.runs import Runs
-from chaomata.studies.paper import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
-from chaomata.studies.paper_design import paper_design
-from chaomata.studies.paper_details import STAGES
 
 CURVE = "One seed in colour, with a dotted line where its length grows; the other seeds in grey."
 PAPER_NAMES = (

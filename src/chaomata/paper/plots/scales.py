@@ -10,12 +10,12 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.ticker import MultipleLocator
 
+from chaomata.paper.design import paper_design
+from chaomata.paper.study import BEST_SCALES
 from chaomata.report.plots.layout import Results, Scale, Series, prepare, share_axis
 from chaomata.report.plots.outcomes import LYAPUNOV_LABEL, diverged_key, draw_times, draw_values
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREEN, GREY, PALE, RED, literal
-from chaomata.studies.paper import BEST_SCALES
-from chaomata.studies.paper_design import paper_design
 from chaomata.validation import choice
 
 SEED_SPREAD = 0.26  # a little over the step between scales, so that seeds show beside their mean

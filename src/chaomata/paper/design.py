@@ -13,10 +13,9 @@ import xarray as xr
 from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
+from chaomata.paper.study import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.studies.index import coordinate_text, make_index
-from chaomata.studies.paper import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.studies.points import expand
-from chaomata.studies.records import Record
 from chaomata.studies.store import Store, store_of
 from chaomata.studies.study import Study
 from chaomata.training.settings import SETTINGS
@@ -82,9 +81,10 @@ class PaperDesign:
         store.check_usable()
         if (index := store.read_index()) is not None:
             earlier = self.described(index["name"], index["study"])
-            if earlier is None or (earlier.fingerprint, earlier.settings) != (
-                self.fingerprint,
-                self.settings,
+            if (
+                earlier is None
+                or earlier.fingerprint != self.fingerprint
+                or earlier.settings != self.settings
             ):
                 held = "a reproduction with other assumptions" if earlier else "another study"
                 raise FileError(
@@ -101,14 +101,6 @@ class PaperDesign:
             if (machine := load_machine(self.machine)).fingerprint == self.fingerprint:
                 return machine
         return None
-
-
-def keep_machine(study: Study, index: Record, store: Store) -> None:
-    """Store a reproduction's machine, which its figures need. No other study's report reads a machine."""
-    if design := PaperDesign.described(index["name"], index["study"]):
-        machine = study.tasks[design.machine].machine
-        assert isinstance(machine, Machine)
-        store.write_machine(machine)
 
 
 def find_design(results: xr.Dataset) -> PaperDesign | None:

@@ -9,13 +9,13 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
+from chaomata.paper.design import paper_design
+from chaomata.paper.details import with_details
+from chaomata.paper.study import BEST_SCALES, EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
 from chaomata.report.plots.curves import log_error
 from chaomata.report.runs import Runs
 from chaomata.report.statistics import UNKNOWN, Estimate, wilson
 from chaomata.report.verdicts import Claim, Condition, Finding, over_seeds
-from chaomata.studies.paper import BEST_SCALES, EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
-from chaomata.studies.paper_design import paper_design
-from chaomata.studies.paper_details import with_details
 
 NEAR_ZERO = 0.05  # nats a step: a perturbation takes 20 steps or more to change by a factor of e
 MOST_STEPS = 0.8

@@ -1,9 +1,8 @@
 """What a reproduction had to assume, worded from the settings that it ran with."""
 
-from typing import NamedTuple
-
+from chaomata.paper.design import PaperDesign
 from chaomata.report.runs import value_text
-from chaomata.studies.paper_design import PaperDesign
+from chaomata.report.summary import Assumption
 
 # What the paper leaves open, and the settings that decide it here.
 OPEN_POINTS = {
@@ -18,13 +17,6 @@ OPEN_POINTS = {
     "The test": ("test_trials", "test_length"),
     "Where the Lyapunov exponent's orbit starts": ("lyapunov_start_range", "lyapunov_discard"),
 }
-
-
-class Assumption(NamedTuple):
-    point: str
-    choice: str
-    changed: bool
-    """Whether it differs from the default."""
 
 
 def assumptions(design: PaperDesign) -> list[Assumption]:

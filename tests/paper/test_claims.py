@@ -5,7 +5,7 @@ import pytest
 import xarray as xr
 
 import chaomata as cm
-from chaomata.report.claims import CLAIMS, judge_claims
+from chaomata.paper.claims import CLAIMS, judge_claims
 
 
 def along(name, values):

@@ -1,7 +1,8 @@
-"""The paper's experiment as a study. `docs/paper.md` gives the method."""
+"""The paper's experiment as a study."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chaomata.errors import SettingError
@@ -50,4 +51,5 @@ def paper_study(
     ]
     if loaded.fingerprint == load_machine(CONTRAST).fingerprint:
         grids.pop()
-    return make_study(name=NAME, recipe=RECIPE, seeds=seeds, measure="gradient_flow", vary=grids, **settings)
+    study = make_study(name=NAME, recipe=RECIPE, seeds=seeds, measure="gradient_flow", vary=grids, **settings)
+    return replace(study, kept=(loaded,))

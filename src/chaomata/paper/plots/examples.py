@@ -8,13 +8,13 @@ from matplotlib.ticker import MaxNLocator
 
 from chaomata.errors import LimitError, SettingError
 from chaomata.machines.diagram import check_drawable
+from chaomata.paper.design import paper_design
+from chaomata.paper.details import STAGES, with_details
+from chaomata.paper.study import EXAMPLE_SCALE
 from chaomata.report.plots.curves import column_means, draw_curves, log_error
 from chaomata.report.plots.layout import Results, key_mark, prepare, share_axis
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREY, INK, MARKERS, ORANGE, RED, literal, palette, short_ticks
-from chaomata.studies.paper import EXAMPLE_SCALE
-from chaomata.studies.paper_design import paper_design
-from chaomata.studies.paper_details import STAGES, with_details
 from chaomata.validation import choice
 
 MOST_OUTPUT_ROWS = 8

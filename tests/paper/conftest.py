@@ -1,0 +1,3 @@
+from synthetic import synthetic
+
+__all__ = ["synthetic"]
