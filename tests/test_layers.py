@@ -91,6 +91,19 @@ def test_every_package_has_a_layer():
     assert packages <= set().union(*LAYERS)
 
 
+def test_reports_import_nothing_that_runs_a_network():
+    """From the layers that run networks they take types, constants and two functions of plain values."""
+    functions = {
+        name.rpartition(".")[2]
+        for path in SOURCE.glob("report/**/*.py")
+        for name in named_in(path, "chaomata.report")
+        if name.startswith(
+            tuple(f"chaomata.{top}" for top in ("training", "dynamics", "verification", "models"))
+        )
+    }
+    assert set(filter(str.islower, functions)) == {"input_name", "wilson_interval"}
+
+
 def test_local_relative_and_public_imports_are_seen(tmp_path):
     files = {
         "__init__.py": "",

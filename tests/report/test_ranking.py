@@ -3,7 +3,6 @@ import pytest
 import xarray as xr
 
 import chaomata as cm
-from chaomata.report.comparison import write_comparison
 from chaomata.report.ranking import rank
 from chaomata.report.runs import Runs
 
@@ -52,7 +51,7 @@ def test_machines_are_ranked_apart_and_a_varied_budget_is_a_setting(synthetic):
 def test_comparison_matches_a_fixed_setting_with_a_varied_one(scales, synthetic, tmp_path):
     study = cm.make_study(machine="cerny:3", recipe="paper", feedback_scale=2.0, correct="largest", seeds=12)
     other = synthetic(study, lambda r: 100 + 200 * r["seed"])  # Seeds 0 to 4 are solved.
-    comparison = write_comparison(scales, other, tmp_path)
+    comparison = cm.write_comparison(scales, other, tmp_path)
     assert {row[0] for row in comparison.differences} == {"correct", "feedback_scale", "seed"}
     assert ("correct", "sign", "largest") in comparison.differences
     (pair,) = comparison.pairs

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import chaomata as cm
-from chaomata.studies.estimate import duration_text, size_text
+from chaomata.studies.estimate import duration_text
 
 
 def test_sweep_prints_a_summary_and_writes_the_report(tiny, study_file, tmp_path, command):
@@ -61,4 +61,3 @@ def test_amounts_are_given_in_fitting_units():
         "2.5 minutes",
         "11 hours",
     ]
-    assert list(map(size_text, [4096, 2.5e9])) == ["4.1 kB", "2.5 GB"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import xarray as xr
-
+import chaomata as cm
 from chaomata.cli.output import note, say, say_json, say_table
 from chaomata.paper.pages import summarize, write_report
 from chaomata.report.comparison import Comparison, Pair
@@ -16,33 +16,32 @@ from chaomata.studies.results import Superseded
 MOST_ROWS, MOST_ERRORS, MOST_TABLES, MOST_MACHINES = 25, 5, 4, 60
 
 
-def present(results: xr.Dataset, folder: Path | None, json: bool, swept: bool = True) -> None:
-    """Print what the study found, and write its report if there is a folder that no other sweep has taken."""
+def run_study(study: "cm.Study", out: Path, report: bool, json: bool, **options: Any) -> int:
+    """Sweep into `out` and print what was found. Returns the exit status."""
     try:
-        summary = summarize(results) if folder is None else write_report(results, folder)
-    except Superseded as error:
-        if not swept:
-            raise
+        results = cm.sweep(study, out, **options)
+    except KeyboardInterrupt:
+        note(f"Stopped. Finished runs are kept in {out}, and the same command goes on from there.")
+        raise
+    note(f"Wrote results.nc and results.csv in {out}")
+    try:
+        summary = write_report(results, out) if report else summarize(results)
+    except Superseded as error:  # Another sweep has taken the folder.
         note(error)
         summary = summarize(results)
+    show(summary, json)
+    return int(summary.counts["failed"] > 0)
+
+
+def show(found: Summary | Comparison, json: bool) -> None:
     if json:
-        say_json(plain(summary))
+        say_json(plain(found))
+    elif isinstance(found, Summary):
+        _say_summary(found)
     else:
-        _say_summary(summary)
-    if summary.page:
-        _note_page(summary.page)
-
-
-def present_comparison(comparison: Comparison, json: bool) -> None:
-    if json:
-        say_json(plain(comparison))
-    else:
-        _say_comparison(comparison)
-    _note_page(comparison.page)
-
-
-def _note_page(page: Path) -> None:
-    note(f"Wrote {page}, and its figures in {page.parent / 'figures'}")
+        _say_comparison(found)
+    if found.page:
+        note(f"Wrote {found.page}, and its figures in {found.page.parent / 'figures'}")
 
 
 def _say_cells(items: Sequence[Standing | Pair]) -> None:

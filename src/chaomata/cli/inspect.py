@@ -3,21 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 import chaomata as cm
-from chaomata.cli.options import UNNAMED, Naming, NetworkArgument, StartOption, beside, open_network
-from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
+from chaomata.cli.options import TASK, UNNAMED, Naming, NetworkArgument, StartOption, beside, open_network
+from chaomata.cli.output import Flag, JsonFlag, note, say, say_json, say_table
 from chaomata.errors import SettingError
 
 
 def inspect(
     network: NetworkArgument,
-    task: str | None = None,
+    task: Annotated[str | None, TASK] = None,
     /,
     *,
     out: Path | None = None,
-    overwrite: Annotated[bool, Parameter(negative="")] = False,
+    overwrite: Flag = False,
     exponents: int | None = None,
     steps: int = 1000,
     longest: int | None = None,
@@ -31,8 +29,6 @@ def inspect(
 
     Parameters
     ----------
-    task
-        A catalog name, a machine's file, or a file of labelled sequences.
     out
         The HTML page. By default it stands beside the network, under the same name.
     overwrite

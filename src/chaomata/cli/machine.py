@@ -2,17 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
 import chaomata as cm
 from chaomata import files, limits
-from chaomata.cli.output import JsonFlag, note, say, say_json, say_table
+from chaomata.cli.options import MachineArgument, SamplingOption, StartOption
+from chaomata.cli.output import Flag, JsonFlag, note, say, say_json, say_table
 
 app = App(name="machine", help="List, describe and convert state machines.")
 
-Flag = Annotated[bool, Parameter(negative="")]
 PRINTED_STATES, PRINTED_SYMBOLS, PRINTED_WIDTH = 24, 10, 100
 
 
@@ -35,7 +34,7 @@ def show(
     machine: str,
     /,
     *,
-    start: str | None = None,
+    start: StartOption = None,
     diagram: Path | None = None,
     monoid_cap: int = limits.MONOID_ELEMENTS,
     overwrite: Flag = False,
@@ -48,8 +47,6 @@ def show(
     machine
         A catalog name, or a .dot, .jff, .att or .csv file. With literal: before its path, labels that look
         like guards, ranges and the like are plain names.
-    start
-        The name of the start state.
     diagram
         Also draw the state diagram to this .svg, .png or .pdf file.
     monoid_cap
@@ -74,11 +71,11 @@ def show(
 
 @app.command
 def convert(
-    machine: str,
+    machine: MachineArgument,
     destination: Path,
     /,
     *,
-    start: str | None = None,
+    start: StartOption = None,
     minimize: Flag = False,
     overwrite: Flag = False,
     json: JsonFlag = False,
@@ -87,12 +84,8 @@ def convert(
 
     Parameters
     ----------
-    machine
-        A catalog name, or a .dot, .jff, .att or .csv file.
     destination
         The file to write. Its suffix gives the format: .dot, .jff, .att, .csv, .svg, .png or .pdf.
-    start
-        The name of the start state.
     minimize
         Write the minimal machine. A partial machine stays partial.
     overwrite
@@ -114,24 +107,22 @@ def convert(
 
 @app.command
 def sample(
-    machine: str,
+    machine: MachineArgument,
     destination: Path,
     /,
     *,
     count: int = 1000,
     min_length: int = 1,
     max_length: int = 40,
-    sampling: Literal["balanced", "uniform"] = "balanced",
+    sampling: SamplingOption = "balanced",
     seed: int = 0,
-    start: str | None = None,
+    start: StartOption = None,
     overwrite: Flag = False,
 ) -> None:
     """Write a data set of a machine's words and their labels.
 
     Parameters
     ----------
-    machine
-        A catalog name, or a .dot, .jff, .att or .csv file.
     destination
         The file to write. Its suffix gives the format.
     count
@@ -140,12 +131,8 @@ def sample(
         The shortest length.
     max_length
         The longest length.
-    sampling
-        Make the labels, or the symbols, equally likely.
     seed
         Decides the words.
-    start
-        The name of the start state.
     overwrite
         Replace the destination if it exists.
     """

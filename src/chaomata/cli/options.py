@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_origin
 
 from cyclopts import Group, Parameter
 
@@ -25,6 +25,11 @@ NetworkArgument = Annotated[
         help="A safetensors file from Chaomata or of a PyTorch state_dict, or model.py:make, which runs your "
         "file and calls its function make for a cm.Model or a PyTorch module."
     ),
+]
+TASK = Parameter(help="A catalog name, a machine's file, or a file of labelled sequences.")
+MachineArgument = Annotated[str, Parameter(help="A catalog name, or a .dot, .jff, .att or .csv file.")]
+SamplingOption = Annotated[
+    Literal["balanced", "uniform"], Parameter(help="Make the labels, or the symbols, equally likely.")
 ]
 StartOption = Annotated[str | None, Parameter(help="The name of the machine's start state.")]
 

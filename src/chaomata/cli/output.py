@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 _results: TextIO | None = None
 
+Flag = Annotated[bool, Parameter(negative="")]
 JsonFlag = Annotated[bool, Parameter(name="--json", negative="", help="Print the result as JSON.")]
 
 

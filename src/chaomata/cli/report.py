@@ -21,15 +21,14 @@ def report(
     out
         The folder for the page and figures/. By default, that of the results.
     """
-    from chaomata.cli.findings import present, present_comparison
+    from chaomata.cli.findings import show
 
     loaded = cm.load_results(results)
     folder = out or (results.parent if results.is_file() else results)
     if compare is None:
-        present(loaded, folder, json, swept=False)
+        show(cm.write_report(loaded, folder), json)
     else:
-        other = cm.load_results(compare)
-        present_comparison(cm.write_comparison(loaded, other, folder, _labels(results, compare)), json)
+        show(cm.write_comparison(loaded, cm.load_results(compare), folder, _labels(results, compare)), json)
 
 
 def _labels(first: Path, second: Path) -> tuple[str, str]:

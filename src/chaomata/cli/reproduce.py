@@ -5,7 +5,7 @@ from typing import Any
 
 import chaomata as cm
 from chaomata.cli.options import StartOption, with_settings
-from chaomata.cli.output import JsonFlag, note
+from chaomata.cli.output import JsonFlag
 from chaomata.paper.study import MACHINE, SEEDS, VARIED
 
 DEFAULT_PARENT = Path("runs")
@@ -38,7 +38,7 @@ def reproduce(
     workers
         Threads to train on. By default, one for each core.
     """
-    from chaomata.cli.findings import present
+    from chaomata.cli.findings import run_study
     from chaomata.paper.design import PaperDesign
     from chaomata.report.page import check_replaceable
 
@@ -47,10 +47,4 @@ def reproduce(
     folder = DEFAULT_PARENT / design.folder_name if out is None else out
     check_replaceable(folder / "report.html")
     design.claim_folder(folder)
-    try:
-        results = cm.sweep(study, folder, workers=workers, progress=True)
-    except KeyboardInterrupt:
-        note(f"Stopped. The finished runs are kept in {folder}; the same command goes on from there.")
-        raise
-    present(results, folder, json)
-    return int((results["status"] == "failed").any())
+    return run_study(study, folder, True, json, workers=workers, progress=True)

@@ -2,13 +2,11 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 import chaomata as cm
 from chaomata.cli.options import with_settings
-from chaomata.cli.output import JsonFlag, note, say, say_json
+from chaomata.cli.output import Flag, JsonFlag, say, say_json
 from chaomata.errors import SettingError
 
 
@@ -19,7 +17,7 @@ def sweep(
     *,
     out: Path | None = None,
     seeds: int | None = None,
-    dry_run: Annotated[bool, Parameter(negative="")] = False,
+    dry_run: Flag = False,
     workers: int | None = None,
     scheduler: str | None = None,
     checkpoint_every: float = 30.0,
@@ -50,7 +48,7 @@ def sweep(
     report
         Write report.html and its figures at the end.
     """
-    from chaomata.cli.findings import present
+    from chaomata.cli.findings import run_study
 
     made = cm.make_study(study, **settings | ({} if seeds is None else {"seeds": seeds}))
     if dry_run:
@@ -62,11 +60,6 @@ def sweep(
         return 0
     if out is None:
         raise SettingError("Give --out FOLDER for the results, or --dry-run.")
-    try:
-        results = cm.sweep(made, out, workers=workers, scheduler=scheduler, checkpoint_every=checkpoint_every)
-    except KeyboardInterrupt:
-        note(f"Stopped. Finished runs are kept in {out}, and the same command goes on from there.")
-        raise
-    note(f"Wrote results.nc and results.csv in {out}")
-    present(results, out if report else None, json)
-    return int((results["status"] == "failed").any())
+    return run_study(
+        made, out, report, json, workers=workers, scheduler=scheduler, checkpoint_every=checkpoint_every
+    )

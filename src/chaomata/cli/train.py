@@ -2,14 +2,16 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any
 
 import chaomata as cm
 from chaomata import files
 from chaomata.cli.options import (
+    TASK,
     UNNAMED,
     Naming,
     NetworkArgument,
+    SamplingOption,
     StartOption,
     open_network,
     whole_numbers,
@@ -23,7 +25,7 @@ from chaomata.validation import number
 
 @with_settings()
 def train(
-    task: str,
+    task: Annotated[str, TASK],
     /,
     *,
     recipe: str = DEFAULT_RECIPE,
@@ -41,8 +43,6 @@ def train(
 
     Parameters
     ----------
-    task
-        A catalog name, a machine's file, or a file of labelled sequences.
     recipe
         The settings to start from: robust or paper.
     out
@@ -93,12 +93,12 @@ def train(
 
 def evaluate(
     network: NetworkArgument,
-    task: str,
+    task: Annotated[str, TASK],
     /,
     *,
     lengths: str | None = None,
     count: int | None = None,
-    sampling: Literal["balanced", "uniform"] = "balanced",
+    sampling: SamplingOption = "balanced",
     seed: int = 0,
     start: StartOption = None,
     naming: Naming = UNNAMED,
@@ -108,15 +108,11 @@ def evaluate(
 
     Parameters
     ----------
-    task
-        A catalog name, a machine's file, or a file of labelled sequences.
     lengths
         Word lengths with commas between. By default 10,100,1000 for a machine, as far as the model goes, and
         all of a data set.
     count
         Words drawn from a machine at each length. By default 1,000, and fewer if the model is slow.
-    sampling
-        Make the labels, or the symbols, equally likely.
     seed
         Decides the words.
     """

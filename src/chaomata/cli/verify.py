@@ -7,6 +7,7 @@ import chaomata as cm
 from chaomata import files
 from chaomata.cli.options import (
     UNNAMED,
+    MachineArgument,
     Naming,
     NetworkArgument,
     StartOption,
@@ -21,7 +22,7 @@ STATUS = {"proved": 0, "refuted": 1, "unknown": 3}
 
 def verify(
     network: NetworkArgument,
-    machine: str,
+    machine: MachineArgument,
     /,
     *,
     certificate: Path | None = None,
@@ -37,8 +38,6 @@ def verify(
 
     Parameters
     ----------
-    machine
-        A catalog name or a machine's file.
     certificate
         A new file for the proof, if one is found.
     effort
@@ -78,7 +77,7 @@ def verify(
 def check(
     certificate: Path,
     network: NetworkArgument,
-    machine: str,
+    machine: MachineArgument,
     /,
     *,
     start: StartOption = None,
@@ -91,8 +90,6 @@ def check(
     ----------
     certificate
         A file from `verify --certificate` or `harden --certificate`.
-    machine
-        A catalog name or a machine's file.
     """
     proof, loaded = cm.load_certificate(certificate), open_machine(machine, start)
     opened = open_network(network, loaded, naming)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from chaomata.paper.design import paper_design
+from chaomata.paper.design import main_runs, paper_design
 from chaomata.paper.details import with_details
 from chaomata.paper.study import BEST_SCALES, EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK
 from chaomata.report.plots.curves import log_error
@@ -25,12 +25,6 @@ STALLING_LENGTH = 10
 
 Select = Callable[[Runs], Runs]
 Statistic = Callable[[Runs], float]
-
-
-def main_runs(results: xr.Dataset | Runs) -> Runs:
-    """The runs on the machine under study, without the contrast."""
-    runs = Runs.of(results)
-    return runs.at(machine=paper_design(runs.results).machine)
 
 
 def scales(least: float = 0, most: float = math.inf, feedback: str = "random") -> Select:

@@ -14,6 +14,7 @@ from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.paper.study import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
+from chaomata.report.runs import Runs
 from chaomata.studies.index import coordinate_text, make_index
 from chaomata.studies.points import expand
 from chaomata.studies.store import Store, store_of
@@ -114,3 +115,9 @@ def paper_design(results: xr.Dataset) -> PaperDesign:
     if (design := find_design(results)) is None:
         raise SettingError("This needs the whole results of `chaomata reproduce` or of cm.paper_study().")
     return design
+
+
+def main_runs(results: xr.Dataset | Runs, **coordinates: Any) -> Runs:
+    """The runs on the machine under study, without the contrast, at these coordinates."""
+    runs = Runs.of(results)
+    return runs.at(machine=paper_design(runs.results).machine, **coordinates)

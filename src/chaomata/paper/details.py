@@ -1,5 +1,6 @@
 """What Figs. 3b and 8 need besides the results: a closer look at each seed's network at scale 1.2."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from chaomata.machines.machine import Machine
 from chaomata.models.evaluate import right_answers
 from chaomata.models.network import Network
 from chaomata.paper.design import paper_design
-from chaomata.paper.study import EXAMPLE_SCALE
+from chaomata.paper.study import EXAMPLE
 from chaomata.studies.results import study_network
 from chaomata.tasks.load import load_task
 
@@ -62,16 +63,13 @@ def with_details(results: xr.Dataset) -> xr.Dataset:
     design = paper_design(results)
     if "step_accuracy" in results or (machine := design.load_machine(results)) is None:
         return results
-    example = {"machine": design.machine, "feedback_init": "random", "feedback_scale": EXAMPLE_SCALE}
     found = []
     for seed in results["seed"].values.tolist():
-        try:
-            networks = [
-                study_network(results, initial=first, seed=seed, **example) for first in (True, False)
-            ]
+        example = EXAMPLE | {"machine": design.machine, "seed": seed}
+        # The run may be unfinished or diverged, or results.nc may have come without its runs.
+        with suppress(ChaomataError):
+            networks = [study_network(results, initial=first, **example) for first in (True, False)]
             found.append(_details(networks, machine, design.settings, seed))
-        except ChaomataError:  # The run is unfinished or diverged, or results.nc came without its runs.
-            continue
     if not found:
         return results
     details = xr.concat(found, "seed", data_vars="all").reindex(seed=results["seed"])

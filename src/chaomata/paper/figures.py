@@ -7,8 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure, SubFigure
 
 from chaomata.paper import plots
-from chaomata.paper.claims import main_runs
-from chaomata.paper.design import paper_design
+from chaomata.paper.design import main_runs, paper_design
 from chaomata.paper.details import STAGES
 from chaomata.paper.plots.examples import example_seed
 from chaomata.paper.study import EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK

@@ -20,6 +20,7 @@ RANDOM_SCALES = (0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.4, 1.6, 1.8, 2.0, 2.5, 3.0, 4.0
 SELF_SCALES = (0.5, 0.8, 1.0, 1.2, 1.5)
 CONTRAST_SCALES = (0.6, 1.2, 1.8, 2.5)
 EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK = 1.2, 1.0
+EXAMPLE: dict[str, Any] = {"feedback_init": "random", "feedback_scale": EXAMPLE_SCALE}
 BEST_SCALES = (1.0, 1.8)
 SEEDS = 5
 VARIED = ("feedback_init", "feedback_scale", "feedback_matrix", "target_lyapunov", "seed")

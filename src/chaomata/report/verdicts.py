@@ -12,6 +12,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from chaomata.report.ranking import interval_text
 from chaomata.report.runs import Runs
 from chaomata.report.statistics import UNKNOWN, Estimate, mean
 
@@ -62,10 +63,7 @@ class Measurement:
     @property
     def measured(self) -> str:
         """The value and its interval."""
-        value, low, high = (f"{x + 0:.3g}".replace("-", "−") for x in (self.value, self.low, self.high))
-        if math.isnan(self.value):
-            return "not measurable"
-        return value if math.isnan(self.low) else f"{value} ({low} to {high})"
+        return interval_text(Estimate(self.value, self.low, self.high), "z.3g", "not measurable")
 
     def __str__(self) -> str:
         return f"{self.quantity}: {self.measured}; must be {self.needed}"

@@ -111,10 +111,9 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
     longest = 0
     for cell, probes, record in _records(index, store):
         for name, axis in variables.items():
-            if name in record and axis is None:
-                arrays[name][cell] = record[name]
-            elif name in record and axis is not None:
-                arrays[name][cell][columns[probes][axis][: len(record[name])]] = record[name]
+            if name in record:
+                along = () if axis is None else (columns[probes][axis][: len(record[name])],)
+                arrays[name][(*cell, *along)] = record[name]
         if "environment" in record:
             environments[record["environment"]] += 1
         if "curve" in record and record["curve"].size:

@@ -70,7 +70,7 @@ def failure(key: str, error: BaseException) -> Outcome:
 
 
 def outcomes(
-    job: Job, checkpoint: bytes | None, seconds: float, interrupted: Callable[[float], bool]
+    job: Job, checkpoint: bytes | None, seconds: float, interrupted: Callable[[float], object]
 ) -> Iterator[Outcome]:
     """Train on this thread: a checkpoint every `seconds`, and then the run or its failure.
 

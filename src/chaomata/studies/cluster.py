@@ -65,14 +65,9 @@ def _stretch(
     if version != RESULTS_VERSION:
         raise ChaomataError("A worker has a release of Chaomata that computes other results.")
     shares = [0.0]
-
-    def interrupted(share: float) -> bool:
-        shares[0] = share
-        return False
-
     with single_threaded_blas():
-        outcome = next(outcomes(job._replace(task=task, test=test), checkpoint, seconds, interrupted))
-    return outcome, shares[0]
+        outcome = next(outcomes(job._replace(task=task, test=test), checkpoint, seconds, shares.append))
+    return outcome, shares[-1]
 
 
 def _collect(future: Future[Any], job: Job) -> tuple[Outcome, float]:

@@ -7,6 +7,7 @@ from math import ceil
 from typing import Any
 
 import numpy as np
+from rich import filesize
 
 from chaomata.errors import ChaomataError
 from chaomata.files import PathLike
@@ -31,13 +32,6 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / size:,.{int(seconds < 10 * size)}f} {unit}"
 
 
-def size_text(size: float) -> str:
-    scale, unit = next(
-        (pair for pair in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if size >= pair[0]), (1e3, "kB")
-    )
-    return f"{size / scale:,.1f} {unit}"
-
-
 @dataclass(frozen=True, repr=False)
 class Estimate:
     name: str
@@ -58,7 +52,7 @@ class Estimate:
             lines += [
                 f"Time: up to about {duration_text(self.seconds)} on {self.workers} of this machine's cores. "
                 "Runs that stop early or stay at short lengths take less.",
-                f"Disk: about {size_text(self.disk_bytes)}.",
+                f"Disk: about {filesize.decimal(self.disk_bytes)}.",
             ]
         return "\n".join([*lines, *self.notes])
 
@@ -138,10 +132,8 @@ def estimate(
     notes = [f"The time leaves out the measure {name}." for name in UNTIMED if name in study.measures.measure]
     if any(point.device == "cuda" for point, _ in pending):
         notes.append("Runs with device='cuda' were timed on the CPU.")
-    runs, threads = (
-        len({point.digest for point in points}) * len(study.seeds),
-        min(threads, len(pending)) or 1,
-    )
+    runs = len({point.digest for point in points}) * len(study.seeds)
+    threads = min(threads, len(pending)) or 1
     return Estimate(
         study.name, runs, len(pending), seconds, threads, seconds / threads, round(size), tuple(notes)
     )

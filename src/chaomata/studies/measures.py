@@ -1,6 +1,7 @@
 """What a study measures on each run, besides its score."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -131,15 +132,6 @@ def _by_length(run: Run, probes: Probes) -> dict[str, Any]:
     return {"accuracy_by_length": found[0], "baseline_by_length": found[1]}
 
 
-def _extracted_states(network: Network) -> float:
-    from chaomata.verification.extract import NoSmallMachine, extract
-
-    try:
-        return extract(network, progress=False).n_states
-    except NoSmallMachine:
-        return np.nan
-
-
 def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
     """Numbers, text and arrays, under their names in the results. What does not apply is left out."""
     settings = run.settings
@@ -169,5 +161,8 @@ def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
 
         found["verdict"] = verify(run.network, task.machine, progress=False).verdict
     if usable and "extracted_states" in probes.extras:
-        found["extracted_states"] = _extracted_states(run.network)
+        from chaomata.verification.extract import NoSmallMachine, extract
+
+        with suppress(NoSmallMachine):
+            found["extracted_states"] = extract(run.network, progress=False).n_states
     return {name: value for name, value in found.items() if value is not None}

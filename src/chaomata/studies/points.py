@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -65,17 +64,12 @@ def settings_at(study: Study, chosen: dict[str, Any], seed: int = 0) -> Settings
     return resolve(given.pop("recipe"), seed=seed, **given)
 
 
-def task_at(study: Study, chosen: dict[str, Any]) -> Task:
-    return study.tasks[(study.settings | chosen)["machine"]]
-
-
 def make_job(study: Study, point: Point, seed: int) -> Job:
-    task, settings = task_at(study, point.chosen), settings_at(study, point.chosen, seed)
+    task, settings = (
+        study.tasks[(study.settings | point.chosen)["machine"]],
+        settings_at(study, point.chosen, seed),
+    )
     return Job(run_key(point.digest, seed), task, study.test, settings, point.probes)
-
-
-def make_jobs(study: Study, runs: Iterable[tuple[Point, int]]) -> Iterator[Job]:
-    return (make_job(study, point, seed) for point, seed in runs)
 
 
 def changed_settings(settings: Settings) -> dict[str, Any]:
@@ -106,7 +100,8 @@ def _check_data(study: Study, task: Task, settings: Settings) -> None:
 
 
 def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any]) -> Point:
-    given, task, asked = study.settings | chosen, task_at(study, chosen), settings_at(study, chosen)
+    given, asked = study.settings | chosen, settings_at(study, chosen)
+    task = study.tasks[given["machine"]]
     check_supervision(task, given)
     settings = fit_settings(asked, task, None)
     memory = check_memory(shape := make_shape(task, settings), settings) + DATA_COPIES * task.nbytes
@@ -118,23 +113,8 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
     digest = identity(task, study.test, settings, probes._asdict())
     work = settings.trials * settings.lengths[-1] * shape.size
-    return Point(
-        coordinates,
-        chosen,
-        digest,
-        probes,
-        settings.trials,
-        settings.record_every,
-        settings.device,
-        work,
-        memory,
-    )
-
-
-def _combinations(study: Study) -> Iterator[dict[str, Any]]:
-    for grid in study.grids:
-        for values in product(*grid.values()):
-            yield dict(zip(grid, values, strict=True))
+    trials, every = settings.trials, settings.record_every
+    return Point(coordinates, chosen, digest, probes, trials, every, settings.device, work, memory)
 
 
 def _spelled(chosen: dict[str, Any]) -> str:
@@ -145,7 +125,9 @@ def expand(study: Study) -> list[Point]:
     """The distinct points of all grids. An unusable combination raises an error that names it."""
     points: dict[tuple[Any, ...], Point] = {}
     varied, checked = study.varied, set[Any]()
-    for chosen in _combinations(study):
+    for chosen in (
+        dict(zip(grid, row, strict=True)) for grid in study.grids for row in product(*grid.values())
+    ):
         try:
             point = _point(study, chosen, varied, checked)
         except ChaomataError as error:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from chaomata.progress import progress_bar
 from chaomata.resources import free_memory, single_threaded_blas
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
-from chaomata.studies.points import Point, expand, make_job, make_jobs, run_key
+from chaomata.studies.points import Job, Point, expand, make_job, run_key
 from chaomata.studies.populations import run_in_populations
 from chaomata.studies.results import failures, publish
 from chaomata.studies.store import Scratch, Store
@@ -108,13 +109,14 @@ def sweep(
         def report(before: int, done: float) -> None:
             bar(before + done, f"{int(before + done):,} of {len(pending):,} runs")
 
+        def jobs(runs: list[tuple[Point, int]]) -> Iterator[Job]:
+            return (make_job(study, *run) for run in runs)
+
         if client is not None:
-            run_on_cluster(make_jobs(study, on_cpu), store, client, seconds, partial(report, 0))
+            run_on_cluster(jobs(on_cpu), store, client, seconds, partial(report, 0))
         else:
-            run_on_threads(
-                make_jobs(study, on_cpu), store, min(threads, len(on_cpu)), seconds, partial(report, 0)
-            )
-        run_in_populations(make_jobs(study, on_gpu), store, threads, seconds, partial(report, len(on_cpu)))
+            run_on_threads(jobs(on_cpu), store, min(threads, len(on_cpu)), seconds, partial(report, 0))
+        run_in_populations(jobs(on_gpu), store, threads, seconds, partial(report, len(on_cpu)))
     results = assemble(index, store)
     if out is not None:
         publish(index, results, store)

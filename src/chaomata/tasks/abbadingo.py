@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.label_text import escape, unescape
-from chaomata.tasks.labels import VERDICTS, Spelled
-from chaomata.tasks.word_cells import compact
+from chaomata.tasks.table_layout import VERDICTS
+from chaomata.tasks.word_cells import Spelled, compact
 
 # With tabs, only a later line of three fields tells the header from a word and a label that are numbers.
 _OPENING = re.compile(

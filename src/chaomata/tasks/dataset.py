@@ -17,7 +17,7 @@ from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.label_text import natural_order
 from chaomata.tasks.dataset_files import WRITERS
-from chaomata.tasks.labels import VERDICT_OF_LABEL, VERDICTS
+from chaomata.tasks.table_layout import VERDICT_OF_LABEL, VERDICTS
 
 
 @dataclass(frozen=True, eq=False)

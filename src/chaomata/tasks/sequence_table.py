@@ -10,9 +10,8 @@ from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows, r
 from chaomata.errors import FileError
 from chaomata.files import PathLike
 from chaomata.tasks import table_doubts as doubts
-from chaomata.tasks.labels import VERDICTS, Spelled
-from chaomata.tasks.table_layout import Layout, find_layout, is_event_log, is_verdict, why_no_layout
-from chaomata.tasks.word_cells import read_words, speller
+from chaomata.tasks.table_layout import VERDICTS, Layout, find_layout, is_event_log, is_verdict, why_no_layout
+from chaomata.tasks.word_cells import Spelled, read_words, speller
 
 _CSV_HEADER = ("symbols", "label")
 _TEXT_HEADER = "word\tlabel\n"

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from chaomata.csv_text import HEADER_SEARCH_ROWS, Row, column_name, read_rows
 from chaomata.files import PathLike
-from chaomata.tasks.labels import VERDICT_OF_LABEL
+
+VERDICTS = ("reject", "accept")
+VERDICT_OF_LABEL = {"false": 0, "reject": 0, "true": 1, "accept": 1}
 
 # In order of preference, for a table that has several.
 _WORD_COLUMNS = ["word", "sequence", "string", "symbols", "tokens", "seq", "trace", "text", "input"]

@@ -3,7 +3,7 @@
 import json
 import re
 from ast import literal_eval
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 
@@ -21,6 +21,9 @@ _SPACES = rf"(?!\s.*\s\]\Z)\s*+{_ONE}(?:\s++{_ONE})*+\s*+"
 _LIST = re.compile(rf"\[(?:{_COMMAS}|{_SPACES})\]|\({_COMMAS}\)", re.DOTALL)
 _ARRAY = re.compile(r"[^\s\[]\s+[^\s\[\]]+\]|\d\.\d*\s+\]")
 _CALL = re.compile(r"(?:array|tensor)\((\[.*\])(?:,\s+dtype=[^,]+)?\)", re.DOTALL)
+
+Spelled = Callable[[Sequence[str], Sequence[str]], Iterator[tuple[list[str], str]]]
+"""`Dataset.spelled`, from which a format's writer takes its rows."""
 
 
 def speller(symbols: Sequence[str]) -> Callable[[list[str]], str]:

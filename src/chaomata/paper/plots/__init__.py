@@ -3,6 +3,7 @@
 Without `ax`, a new pyplot figure is opened. Select runs with xarray first: `results.sel(machine="cerny:3")`.
 """
 
+# ruff: noqa: F401
 from chaomata.paper.plots.examples import (
     accuracy_over_trial,
     curriculum_curve,
@@ -33,31 +34,4 @@ from chaomata.report.plots.outcomes import (
 )
 from chaomata.report.style import STYLE
 
-__all__ = [
-    "STYLE",
-    "accuracy_by_length",
-    "accuracy_over_trial",
-    "curriculum_curve",
-    "error_flow",
-    "error_flow_by_scale",
-    "exponent_against_scale",
-    "extracted_states",
-    "heat_map",
-    "hidden_states",
-    "learning_curves",
-    "lyapunov_along_training",
-    "lyapunov_exponent",
-    "machine_diagram",
-    "network_schematic",
-    "outputs_over_trial",
-    "proved_against_lyapunov",
-    "score",
-    "score_against_scale",
-    "small_multiples",
-    "success_against_lyapunov",
-    "success_rate",
-    "trials_against_scale",
-    "trials_to_last_length",
-    "trials_to_solve",
-    "verdict_rate",
-]
+__all__ = ["STYLE", *(name for name, plot in list(globals().items()) if callable(plot))]

@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from chaomata.errors import LimitError, SettingError
 from chaomata.machines.diagram import check_drawable
-from chaomata.paper.design import paper_design
+from chaomata.paper.design import main_runs, paper_design
 from chaomata.paper.details import STAGES, with_details
-from chaomata.paper.study import EXAMPLE_SCALE
+from chaomata.paper.study import EXAMPLE, EXAMPLE_SCALE
 from chaomata.report.plots.curves import column_means, draw_curves, log_error
 from chaomata.report.plots.layout import Results, key_mark, prepare, share_axis
 from chaomata.report.runs import Runs
@@ -40,12 +40,6 @@ def _blank(ax: Axes, text: str = "No finished run to show") -> Axes:
     return ax
 
 
-def _one_feedback(results: Results, feedback_init: str, feedback_scale: float) -> Runs:
-    runs = Runs.of(results)
-    machine = paper_design(runs.results).machine
-    return runs.at(machine=machine, feedback_init=feedback_init, feedback_scale=feedback_scale)
-
-
 def example_seed(results: Results) -> int | None:
     """The seed that stands for the others: the first that has a usable network, however well it did."""
     dataset = with_details(Runs.of(results).results)
@@ -70,7 +64,7 @@ def curriculum_curve(
     variable: Literal["accuracy", "length"] = "accuracy",
 ) -> Axes:
     """Figs. 3a and 6: the training accuracy, or the curriculum's length, with the first seed in colour."""
-    runs, ax = prepare(_one_feedback(results, feedback_init, feedback_scale), ax)
+    runs, ax = prepare(main_runs(results, feedback_init=feedback_init, feedback_scale=feedback_scale), ax)
     finished, trials = runs.finished, runs.results["trial"].values
     if not len(finished):
         return _blank(ax)
@@ -101,7 +95,7 @@ def curriculum_curve(
 
 def outputs_over_trial(results: Results, ax: Axes | None = None, *, seed: int | None = None) -> Axes:
     """Fig. 3b: each output of the trained network over one fresh trial, and its target."""
-    ax = prepare(_one_feedback(results, "random", EXAMPLE_SCALE), ax)[1]
+    ax = prepare(main_runs(results, **EXAMPLE), ax)[1]
     if (details := _details(results, seed)) is None:
         return _blank(ax, NO_NETWORK)
     settings, steps = paper_design(Runs.of(results).results).settings, details["step"].values
@@ -123,7 +117,7 @@ def outputs_over_trial(results: Results, ax: Axes | None = None, *, seed: int | 
 
 def accuracy_over_trial(results: Results, ax: Axes | None = None) -> Axes:
     """The accuracy after each step of fresh trials at scale 1.2, for each seed and on average."""
-    runs, ax = prepare(_one_feedback(results, "random", EXAMPLE_SCALE), ax)
+    runs, ax = prepare(main_runs(results, **EXAMPLE), ax)
     if "step_accuracy" not in (dataset := with_details(runs.results)):
         return _blank(ax, "")
     steps = dataset["step"].values
@@ -135,14 +129,10 @@ def accuracy_over_trial(results: Results, ax: Axes | None = None) -> Axes:
 
 
 def hidden_states(
-    results: Results,
-    ax: Axes | None = None,
-    *,
-    stage: str = "after",
-    seed: int | None = None,
+    results: Results, ax: Axes | None = None, *, stage: str = "after", seed: int | None = None
 ) -> Axes:
     """Fig. 8: hidden states on their two principal axes, by the machine's true state."""
-    ax = prepare(_one_feedback(results, "random", EXAMPLE_SCALE), ax)[1]
+    ax = prepare(main_runs(results, **EXAMPLE), ax)[1]
     if (details := _details(results, seed)) is None:
         return _blank(ax, NO_NETWORK)
     details = details.sel(stage=choice("stage", stage, STAGES))
@@ -152,10 +142,8 @@ def hidden_states(
     # In the order of time, so that no state is painted over the others.
     shades = colors[np.searchsorted(seen, states)]
     ax.scatter(points[:, 0], points[:, 1], c=shades, s=4, linewidths=0, alpha=0.65, rasterized=True)
-    for label, share, number in zip(
-        ("xlabel", "ylabel"), details["pca_explained"].values, (1, 2), strict=True
-    ):
-        ax.set(**{label: f"Component {number} ({share:.0%} of variance)"})
+    first, second = details["pca_explained"].values
+    ax.set(xlabel=f"Component 1 ({first:.0%} of variance)", ylabel=f"Component 2 ({second:.0%} of variance)")
     if len(seen) <= 12:
         handles = [key_mark(literal(names[s], 14), c, MARKERS[0]) for s, c in zip(seen, colors, strict=True)]
         labels = [str(handle.get_label()) for handle in handles]
@@ -171,8 +159,7 @@ def error_flow_by_scale(
     variable: str = "gradient_before",
 ) -> Axes:
     """The backpropagated error against steps back, for up to six scales of one kind of feedback."""
-    runs = Runs.of(results)
-    runs, ax = prepare(runs.at(machine=paper_design(runs.results).machine, feedback_init=feedback_init), ax)
+    runs, ax = prepare(main_runs(results, feedback_init=feedback_init), ax)
     groups = {key[0]: group for key, group in runs.groups("feedback_scale").items()}
     chosen = [scale for scale in groups if len(groups) <= 6 or scale in (0.4, 0.8, 1.2, 1.8, 2.5, 4.0)]
     ax.axhline(0, color=INK, linewidth=0.6, zorder=1)

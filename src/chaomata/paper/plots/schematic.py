@@ -26,14 +26,8 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
         ax.text(x, y, text, ha="center", va="center", color=INK, fontsize=11)
 
     def arrow(start: tuple[float, float], end: tuple[float, float], color: str = INK) -> None:
-        style: dict[str, Any] = {
-            "arrowstyle": "-|>",
-            "mutation_scale": 9,
-            "shrinkA": 1,
-            "shrinkB": 1,
-            "lw": 1,
-        }
-        ax.add_patch(FancyArrowPatch(start, end, color=color, **style))
+        style: dict[str, Any] = {"mutation_scale": 9, "shrinkA": 1, "shrinkB": 1, "lw": 1}
+        ax.add_patch(FancyArrowPatch(start, end, arrowstyle="-|>", color=color, **style))
 
     def remark(x: float, y: float, text: str, color: str = INK, align: str = "center") -> None:
         ax.text(x, y, text, ha=align, va="center", color=color, fontsize=9)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from chaomata.report.plots.layout import (
     Results,
+    Series,
     add_legend,
     curve_settings,
     key_mark,
@@ -51,11 +52,12 @@ def draw_curves(
     ax.plot(*points.T, color=color, zorder=3, **style)
 
 
-def _curves(runs: Runs, ax: Axes, by: Names | None, variable: str, along: str, **style: Any) -> Any:
-    by = curve_settings(runs) if by is None else by
-    series = split(runs, by)
+def _curves(
+    runs: Runs, ax: Axes, by: Names | None, variable: str, along: str, shown: Any = np.asarray, **style: Any
+) -> tuple[list[Series], Names]:
+    series = split(runs, by := curve_settings(runs) if by is None else by)
     for item in series:
-        rows, thin = item.runs.finished[variable], len(runs) <= MOST_THIN_LINES
+        rows, thin = shown(item.runs.finished[variable]), len(runs) <= MOST_THIN_LINES
         draw_curves(ax, runs.results[along].values, rows, item.color, thin=thin, label=item.label, **style)
     short_ticks(ax.xaxis)
     return series, by
@@ -110,12 +112,8 @@ def error_flow(
 ) -> Axes:
     """The backpropagated error against steps back, with geometric means. Needs `gradient_flow` measured."""
     runs, ax = prepare(results, ax)
-    by = curve_settings(runs) if by is None else by
-    series = split(runs, by)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
-    for item in series:
-        rows, steps = log_error(item.runs.finished[variable]), runs.results["steps_back"].values
-        draw_curves(ax, steps, rows, item.color, thin=len(runs) <= MOST_THIN_LINES, label=item.label)
+    series, by = _curves(runs, ax, by, variable, "steps_back", log_error)
     ax.set(xlabel="Steps back", ylabel="log₁₀ relative size of the error")
     ax.margins(x=0)
     add_legend(ax, series, by, markers=False)

@@ -119,9 +119,8 @@ def small_multiples(
 
 
 def _entries(legend: Any) -> dict[str, Any]:
-    if legend is None:
-        return {}
-    return {text.get_text(): line for text, line in zip(legend.texts, legend.legend_handles, strict=True)}
+    pairs = zip(legend.texts, legend.legend_handles, strict=True) if legend else ()
+    return {text.get_text(): line for text, line in pairs}
 
 
 def _colors(entries: dict[str, Any]) -> dict[str, str]:

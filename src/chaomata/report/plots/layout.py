@@ -165,16 +165,16 @@ class Scale:
             ax.set_xlim(*(np.exp(ends) if logarithmic else ends))
         return cls(names, dict(zip(keys, positions.tolist(), strict=True)), numeric, logarithmic, gap)
 
-    def place(
-        self, runs: Runs, index: int = 0, count: int = 1
-    ) -> Iterator[tuple[Runs, float, NDArray[np.float64]]]:
-        """For each value: the finished runs of series `index` of `count`, their centre, their places."""
-        width = self.gap * (0.5 if self.numeric else 0.7) / count
+    def place(self, series: list[Series]) -> Iterator[tuple[Series, list[Runs], list[float], NDArray[Any]]]:
+        """Each series with runs, its finished runs at each value, their centres, and all their places."""
+        width = self.gap * (0.5 if self.numeric else 0.7) / max(len(series), 1)
         to_axis: Any = np.exp if self.logarithmic else np.asarray
-        for key, group in runs.groups(self.names).items():
-            center, finished = self.positions[key] + width * (index - (count - 1) / 2), group.finished
-            offsets = (np.arange(len(finished)) + 0.5) / max(len(finished), 1) - 0.5
-            yield finished, float(to_axis(center)), to_axis(center + width * offsets)
+        for index, item in enumerate(series):
+            if groups := {key: group.finished for key, group in item.runs.groups(self.names).items()}:
+                centers = [self.positions[key] + width * (index - (len(series) - 1) / 2) for key in groups]
+                offsets = [(np.arange(len(runs)) + 0.5) / max(len(runs), 1) - 0.5 for runs in groups.values()]
+                places = np.repeat(centers, list(map(len, offsets))) + width * np.concatenate(offsets)
+                yield item, list(groups.values()), to_axis(centers).tolist(), to_axis(places)
 
 
 def _spread(values: NDArray[np.float64]) -> float:

@@ -4,6 +4,7 @@
 Runs that differ in other settings are pooled.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,20 +29,23 @@ from chaomata.report.runs import Names, Runs
 from chaomata.report.style import GREY, short_ticks
 
 LYAPUNOV_LABEL = "Lyapunov exponent (nats a step)"
+HOLLOW: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.7, "markersize": 4, "alpha": 0.8}
 
 
-def _arrange(runs: Runs, ax: Axes, x: Names | None, by: Names | None) -> tuple[Scale, list[Series], Names]:
+def _arrange(
+    results: Results, ax: Axes | None, x: Names | None, by: Names | None
+) -> tuple[Runs, Axes, Scale, list[Series], Names]:
+    runs, ax = prepare(results, ax)
     scale = Scale.along(ax, runs, x)
     by = series_settings(runs, scale.names) if by is None else by
-    return scale, split(runs, by), by
+    return runs, ax, scale, split(runs, by), by
 
 
 def success_rate(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
     """The share of finished runs that solved the task, with 95% Wilson intervals."""
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    _, ax, scale, series, by = _arrange(results, ax, x, by)
     _draw_shares(ax, scale, series, "status", "solved")
     share_axis(ax, "Share solved")
     add_legend(ax, series, by)
@@ -52,11 +56,9 @@ def verdict_rate(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
     """The shares proved right on all non-empty words, and refuted. Needs the measured `verdict`."""
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    _, ax, scale, series, by = _arrange(results, ax, x, by)
     _draw_shares(ax, scale, series, "verdict", "proved")
-    for index, item in enumerate(series):
-        groups, centers, _ = zip(*scale.place(item.runs, index, len(series)), strict=True)
+    for item, groups, centers, _ in scale.place(series):
         shares = [group.share("verdict", "refuted").value for group in groups]
         ax.plot(centers, shares, color=item.color, marker="x", linestyle=":" * scale.numeric, linewidth=1)
     share_axis(ax, "Share of networks")
@@ -66,25 +68,17 @@ def verdict_rate(
 
 
 def _draw_shares(ax: Axes, scale: Scale, series: list[Series], variable: str, value: str) -> None:
-    for index, item in enumerate(series):
-        groups, centers, _ = zip(*scale.place(item.runs, index, len(series)), strict=True)
+    for item, groups, centers, _ in scale.place(series):
         draw_estimates(ax, centers, [group.share(variable, value) for group in groups], item, scale.numeric)
 
 
 def draw_values(
-    ax: Axes,
-    scale: Scale,
-    series: list[Series],
-    variable: str,
-    bounds: tuple[float, float] = (-np.inf, np.inf),
+    ax: Axes, scale: Scale, series: list[Series], variable: str, bounds: Sequence[float] = (-np.inf, np.inf)
 ) -> None:
     """A dot for each run, a cross for one that diverged, and the means with their intervals."""
-    for index, item in enumerate(series):
-        if not len(item.runs):
-            continue
-        groups, centers, places = zip(*scale.place(item.runs, index, len(series)), strict=True)
-        across, values = np.concatenate(places), np.concatenate([group[variable] for group in groups])
-        diverged = np.concatenate([group["status"] == "diverged" for group in groups])
+    for item, groups, centers, across in scale.place(series):
+        runs = item.runs.union(groups)
+        values, diverged = runs[variable], runs["status"] == "diverged"
         draw_dots(ax, across[~diverged], values[~diverged], item.color, item.marker)
         if diverged.any():
             draw_dots(ax, across[diverged], values[diverged], item.color, "x", markeredgewidth=1, alpha=1)
@@ -100,8 +94,7 @@ def score(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
     """Each run's score, and the means with 95% Student intervals, cut at 0 and 1."""
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    runs, ax, scale, series, by = _arrange(results, ax, x, by)
     draw_values(ax, scale, series, "score", (0, 1))
     share_axis(ax, "Score")
     add_legend(ax, series, by, diverged_key(runs))
@@ -117,8 +110,7 @@ def lyapunov_exponent(
     variable: str = "lyapunov_before",
 ) -> Axes:
     """Each run's largest Lyapunov exponent, and the means with 95% Student intervals."""
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    runs, ax, scale, series, by = _arrange(results, ax, x, by)
     ax.axhline(0, color=GREY, linewidth=0.8, zorder=1)
     draw_values(ax, scale, series, variable)
     ax.set_ylabel(LYAPUNOV_LABEL)
@@ -130,8 +122,7 @@ def extracted_states(
     results: Results, ax: Axes | None = None, *, x: Names | None = None, by: Names | None = None
 ) -> Axes:
     """The size of the machine that each network seems to run. Needs the measured `extracted_states`."""
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    _, ax, scale, series, by = _arrange(results, ax, x, by)
     draw_values(ax, scale, series, "extracted_states", (1, np.inf))
     ax.set(ylabel="Extracted states", ylim=(0, 1.08 * max(1, ax.dataLim.y1)))
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
@@ -142,24 +133,15 @@ def extracted_states(
 def draw_times(ax: Axes, scale: Scale, series: list[Series], variable: str) -> list[Any]:
     """Trials to an event with the censored runs, the medians and the quartiles. Returns legend entries."""
     censored = 0
-    for index, item in enumerate(series):
-        if not len(item.runs):
-            continue
-        groups, centers, places = zip(*scale.place(item.runs, index, len(series)), strict=True)
-        across, times = np.concatenate(places), np.concatenate([group[variable] for group in groups])
-        ends = np.concatenate([group.trials_run for group in groups])
-        diverged = np.concatenate([group["status"] == "diverged" for group in groups]) & np.isnan(times)
+    for item, groups, centers, across in scale.place(series):
+        runs = item.runs.union(groups)
+        times, ends = runs[variable], runs.trials_run
+        diverged = (runs["status"] == "diverged") & np.isnan(times)
         stopped = np.isnan(times) & ~diverged
         censored += stopped.sum()
         draw_dots(ax, across, times, item.color, "o")
-        hollow: dict[str, Any] = {
-            "markerfacecolor": "none",
-            "markeredgewidth": 0.7,
-            "markersize": 4,
-            "alpha": 0.8,
-        }
-        draw_dots(ax, across[stopped], ends[stopped], item.color, CENSORED_MARKER, **hollow)
-        draw_dots(ax, across[diverged], ends[diverged], item.color, "x", **hollow)
+        draw_dots(ax, across[stopped], ends[stopped], item.color, CENSORED_MARKER, **HOLLOW)
+        draw_dots(ax, across[diverged], ends[diverged], item.color, "x", **HOLLOW)
         draw_estimates(ax, centers, [group.quartiles(variable) for group in groups], item, scale.numeric)
     ax.set_ylim(0, 1.08 * max(1, ax.dataLim.y1))
     ax.grid(axis="y", alpha=0.8)
@@ -184,8 +166,7 @@ def trials_to_last_length(
 def _times(
     results: Results, ax: Axes | None, x: Names | None, by: Names | None, name: str, label: str
 ) -> Axes:
-    runs, ax = prepare(results, ax)
-    scale, series, by = _arrange(runs, ax, x, by)
+    runs, ax, scale, series, by = _arrange(results, ax, x, by)
     add_legend(ax, series, by, draw_times(ax, scale, series, name) + diverged_key(runs))
     ax.set_ylabel(label)
     return ax
