@@ -85,7 +85,8 @@ def test_smaller_groups_make_the_same_updates(monkeypatch):
     machine, chosen = cm.load_machine("ring:3"), {"trials": 64, "lengths": [30]}
     usual = cm.train(machine, **chosen)
     monkeypatch.setattr("chaomata.training.workspace.HISTORY_ITEMS", 25_000)
-    assert 1 < make_shape(task := load_task(machine), fit_settings(resolve(**chosen), task, None)).rows < 8
+    task = load_task(machine)
+    assert 1 < make_shape(task, fit_settings(resolve(**chosen), task, None)).rows < 8
     small = cm.train(machine, **chosen)
     np.testing.assert_allclose(small.network.feedback_weights, usual.network.feedback_weights, atol=2e-5)
 
