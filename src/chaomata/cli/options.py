@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_origin
 
 from cyclopts import Group, Parameter
 
@@ -13,6 +13,9 @@ import chaomata as cm
 from chaomata.cli.output import divert_prints
 from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.training.settings import GROUPS, SETTINGS, Matrix, value_type
+
+if TYPE_CHECKING:
+    from chaomata.tasks.task import Task
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -22,6 +25,11 @@ NetworkArgument = Annotated[
         help="A safetensors file from Chaomata or of a PyTorch state_dict, or model.py:make, which runs your "
         "file and calls its function make for a cm.Model or a PyTorch module."
     ),
+]
+TASK = Parameter(help="A catalog name, a machine's file, or a file of labelled sequences.")
+MachineArgument = Annotated[str, Parameter(help="A catalog name, or a .dot, .jff, .att or .csv file.")]
+SamplingOption = Annotated[
+    Literal["balanced", "uniform"], Parameter(help="Make the labels, or the symbols, equally likely.")
 ]
 StartOption = Annotated[str | None, Parameter(help="The name of the machine's start state.")]
 
@@ -92,12 +100,12 @@ def open_machine(source: str, start: str | None) -> "cm.Machine":
         from chaomata.tasks.load import load_task
 
         with suppress(ChaomataError):
-            if isinstance(load_task(source), cm.Dataset):
+            if load_task(source).listed:
                 error.args = (f"{error} It seems to hold labelled sequences; this command needs a machine.",)
         raise
 
 
-def open_network(path: Path, task: "cm.Machine | cm.Dataset | None", naming: Naming) -> "cm.Model":
+def open_network(path: Path, task: "Task | cm.Machine | None", naming: Naming) -> "cm.Model":
     """Load a model, and refuse at once one whose names do not meet the task's."""
     from chaomata.models.vocabulary import from_flag
 

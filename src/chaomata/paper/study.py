@@ -1,7 +1,8 @@
-"""The paper's experiment as a study. `docs/paper.md` gives the method."""
+"""The paper's experiment as a study."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from chaomata.errors import SettingError
@@ -19,6 +20,7 @@ RANDOM_SCALES = (0.2, 0.4, 0.6, 0.8, 1.0, 1.2, 1.4, 1.6, 1.8, 2.0, 2.5, 3.0, 4.0
 SELF_SCALES = (0.5, 0.8, 1.0, 1.2, 1.5)
 CONTRAST_SCALES = (0.6, 1.2, 1.8, 2.5)
 EXAMPLE_SCALE, EXAMPLE_SELF_FEEDBACK = 1.2, 1.0
+EXAMPLE: dict[str, Any] = {"feedback_init": "random", "feedback_scale": EXAMPLE_SCALE}
 BEST_SCALES = (1.0, 1.8)
 SEEDS = 5
 VARIED = ("feedback_init", "feedback_scale", "feedback_matrix", "target_lyapunov", "seed")
@@ -50,4 +52,5 @@ def paper_study(
     ]
     if loaded.fingerprint == load_machine(CONTRAST).fingerprint:
         grids.pop()
-    return make_study(name=NAME, recipe=RECIPE, seeds=seeds, measure="gradient_flow", vary=grids, **settings)
+    study = make_study(name=NAME, recipe=RECIPE, seeds=seeds, measure="gradient_flow", vary=grids, **settings)
+    return replace(study, kept=(loaded,))

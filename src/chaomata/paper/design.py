@@ -13,10 +13,10 @@ import xarray as xr
 from chaomata.errors import ChaomataError, FileError, SettingError
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
+from chaomata.paper.study import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
+from chaomata.report.runs import Runs
 from chaomata.studies.index import coordinate_text, make_index
-from chaomata.studies.paper import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.studies.points import expand
-from chaomata.studies.records import Record
 from chaomata.studies.store import Store, store_of
 from chaomata.studies.study import Study
 from chaomata.training.settings import SETTINGS
@@ -82,9 +82,10 @@ class PaperDesign:
         store.check_usable()
         if (index := store.read_index()) is not None:
             earlier = self.described(index["name"], index["study"])
-            if earlier is None or (earlier.fingerprint, earlier.settings) != (
-                self.fingerprint,
-                self.settings,
+            if (
+                earlier is None
+                or earlier.fingerprint != self.fingerprint
+                or earlier.settings != self.settings
             ):
                 held = "a reproduction with other assumptions" if earlier else "another study"
                 raise FileError(
@@ -103,14 +104,6 @@ class PaperDesign:
         return None
 
 
-def keep_machine(study: Study, index: Record, store: Store) -> None:
-    """Store a reproduction's machine, which its figures need. No other study's report reads a machine."""
-    if design := PaperDesign.described(index["name"], index["study"]):
-        machine = study.tasks[design.machine]
-        assert isinstance(machine, Machine)
-        store.write_machine(machine)
-
-
 def find_design(results: xr.Dataset) -> PaperDesign | None:
     """None unless `results` are a reproduction's, with all their dimensions."""
     if not {*DIMENSIONS, "seed"} <= set(results.dims):
@@ -122,3 +115,9 @@ def paper_design(results: xr.Dataset) -> PaperDesign:
     if (design := find_design(results)) is None:
         raise SettingError("This needs the whole results of `chaomata reproduce` or of cm.paper_study().")
     return design
+
+
+def main_runs(results: xr.Dataset | Runs, **coordinates: Any) -> Runs:
+    """The runs on the machine under study, without the contrast, at these coordinates."""
+    runs = Runs.of(results)
+    return runs.at(machine=paper_design(runs.results).machine, **coordinates)

@@ -5,10 +5,10 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 
+from chaomata.paper.design import paper_design
 from chaomata.report.plots.layout import Results, prepare
 from chaomata.report.runs import Runs
 from chaomata.report.style import BLUE, GREY, INK, PALE, RED
-from chaomata.studies.paper_design import paper_design
 
 INPUT, HIDDEN, OUTPUT, TEACHER = 0.0, 1.3, 2.6, 3.75
 HALF_WIDTH, HALF_HEIGHT = 0.45, 0.3
@@ -26,14 +26,8 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
         ax.text(x, y, text, ha="center", va="center", color=INK, fontsize=11)
 
     def arrow(start: tuple[float, float], end: tuple[float, float], color: str = INK) -> None:
-        style: dict[str, Any] = {
-            "arrowstyle": "-|>",
-            "mutation_scale": 9,
-            "shrinkA": 1,
-            "shrinkB": 1,
-            "lw": 1,
-        }
-        ax.add_patch(FancyArrowPatch(start, end, color=color, **style))
+        style: dict[str, Any] = {"mutation_scale": 9, "shrinkA": 1, "shrinkB": 1, "lw": 1}
+        ax.add_patch(FancyArrowPatch(start, end, arrowstyle="-|>", color=color, **style))
 
     def remark(x: float, y: float, text: str, color: str = INK, align: str = "center") -> None:
         ax.text(x, y, text, ha=align, va="center", color=color, fontsize=9)
