@@ -42,7 +42,11 @@ def cell_name(cell: CellLike) -> str:
 
 
 def cell_of(structure: Structure) -> str | TracedCell:
-    return structure.cell if structure.cell in CELLS else TracedCell(structure.cell, structure.units, structure.layers)
+    return (
+        structure.cell
+        if structure.cell in CELLS
+        else TracedCell(structure.cell, structure.units, structure.layers)
+    )
 
 
 def _layer(cell: Cell | TracedCell, inputs: int, units: int) -> Layer:
@@ -56,7 +60,9 @@ def _layer(cell: Cell | TracedCell, inputs: int, units: int) -> Layer:
     )
 
 
-def _structure(cell: CellLike, n_symbols: int, units: int, n_outputs: int, layers: int, **options: Any) -> Structure:
+def _structure(
+    cell: CellLike, n_symbols: int, units: int, n_outputs: int, layers: int, **options: Any
+) -> Structure:
     source = CELLS[cell] if isinstance(cell, str) else cell
     stack = [_layer(source, n_symbols, whole_number("hidden_size", units, 1, limits.HIDDEN_SIZE))]
     for _ in range(1, whole_number("layers", layers, 1, limits.LAYERS)):

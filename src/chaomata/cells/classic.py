@@ -13,7 +13,12 @@ class Classic(Cell):
 
     def parameters(self, inputs: int, units: int) -> Arrays:
         rows = self.gates * units
-        return {"weight_ih": (rows, inputs), "weight_hh": (rows, units), "bias_ih": (rows,), "bias_hh": (rows,)}
+        return {
+            "weight_ih": (rows, inputs),
+            "weight_hh": (rows, units),
+            "bias_ih": (rows,),
+            "bias_hh": (rows,),
+        }
 
     def sums(self, p: Arrays, state: Arrays, x: Any) -> tuple[Any, Any]:
         """The drive W_ih x + b_ih and the feedback W_hh h + b_hh, gate after gate."""

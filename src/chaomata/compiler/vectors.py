@@ -154,8 +154,8 @@ class Index(Number):
             code, getattr(code.builder, operation)(code.index(left).value, code.index(right).value)
         )
 
-    def __and__(self, mask: int) -> Index:
-        return Index(self.code, self.code.builder.and_(self.value, INT64(mask)))
+    def __and__(self, mask: Integer) -> Index:
+        return Index(self.code, self.code.builder.and_(self.value, self.code.index(mask).value))
 
     def __gt__(self, other: Integer) -> Condition:
         return Condition(
@@ -213,6 +213,26 @@ class Vector(Number):
             return Vector(code, code.builder.sitofp(code.builder.lshr(pattern, distance), code.vector_type))
         return Vector(code, code.builder.bitcast(code.builder.shl(pattern, distance), code.vector_type))
 
+    def fraction(self) -> Vector:
+        """m in [1, 2), for a normal number ±2^k m."""
+        builder, integers = self.code.builder, ir.VectorType(INT32, self.code.lanes)
+        bits = builder.and_(builder.bitcast(self.value, integers), integers([2**23 - 1] * self.code.lanes))
+        bits = builder.or_(bits, integers([127 << 23] * self.code.lanes))
+        return Vector(self.code, builder.bitcast(bits, self.code.vector_type))
+
+    def sqrt(self) -> Vector:
+        builder, kind = self.code.builder, self.code.vector_type
+        root = builder.module.declare_intrinsic(
+            f"llvm.sqrt.v{kind.count}f32", (), ir.FunctionType(kind, [kind])
+        )
+        return Vector(self.code, builder.call(root, [self.value]))
+
+    def first(self, count: int) -> Vector:
+        """Zeros in all but the first `count` lanes."""
+        lanes = self.code.lanes
+        chosen = [lane + lanes * (lane >= count) for lane in range(lanes)]
+        return self if count == lanes else self.shuffle(self.code.vector(0), chosen)
+
     def shuffle(self, other: Vector, lanes: Sequence[int]) -> Vector:
         """The given lanes of `self` followed by `other`."""
         mask = ir.Constant(ir.VectorType(INT32, len(lanes)), list(lanes))
@@ -263,6 +283,23 @@ class Array(Value):
     def broadcast(self, row: Integer, column: Integer) -> Vector:
         """One float32 item, in every lane."""
         return self.code.splat(self.code.builder.load(self.at(row, column).address, align=4, typ=FLOAT))
+
+    def gather(self, stride: int, count: int) -> Vector:
+        """`count` items that lie `stride` apart, in the first lanes. The others may hold what follows them."""
+        if stride in (0, 1):
+            return self[0, 0] if stride else self.broadcast(0, 0)
+        builder, vector = self.code.builder, self.code.vector(0).value
+        for lane in range(count):
+            item = builder.load((self + lane * stride).address, align=4, typ=FLOAT)
+            vector = builder.insert_element(vector, item, INT32(lane))
+        return Vector(self.code, vector)
+
+    def scatter(self, stride: int, count: int, vector: Vector) -> None:
+        """Write the first `count` lanes `stride` apart, and nothing else."""
+        for lanes in [range(count)] if stride == 1 else ([lane] for lane in range(count)):
+            self.code.builder.store(
+                vector.shuffle(vector, lanes).value, (self + lanes[0] * stride).address, align=4
+            )
 
     def integer(self, row: Integer, column: Integer) -> Index:
         """One int32 item."""

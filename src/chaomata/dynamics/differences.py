@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chaomata.arrays import Doubles, Integers
-from chaomata.backends.cpu.tangents.rewind import rewind, span_for
+from chaomata.backends.numpy.rewind import rewind, span_for
 from chaomata.dynamics.words import uniform_words
 from chaomata.errors import SettingError
 from chaomata.models.model import Model, require_step
@@ -71,6 +71,9 @@ class Differences:
         return after.reshape(*shape, -1).astype(float), scores.reshape(*shape, -1).astype(float)
 
     point = Point
+
+    def scores(self, states: Doubles, symbols: Any) -> Doubles:
+        return self.forward(states, symbols)[1]
 
     def along(self, point: Point, directions: Doubles, scale: Any = 1.0) -> tuple[Doubles, Doubles, Doubles]:
         """The derivatives of the next state and of the scores along unit `directions` [..., k, number], and

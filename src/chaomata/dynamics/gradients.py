@@ -6,7 +6,7 @@ import numpy as np
 
 from chaomata import limits
 from chaomata.arrays import Doubles
-from chaomata.backends.cpu.tangents.double import Step
+from chaomata.backends.numpy.step import Step
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.words import for_network, uniform_words
 from chaomata.models.load import ModelLike, load_model
@@ -37,6 +37,7 @@ def gradient_flow(
     Items are NaN where no word is long enough, and for a diverged network.
 
     A user's step gives its scores from the state before the last symbol, so that state stands for s_T.
+    For a cell whose output is no part of its state, the output does.
     """
     network, task = load_model(network), None if task is None else load_task(task)
     length, count = whole_number("length", length, 1, limits.LENGTH), whole_number("count", count, 1)
@@ -65,9 +66,11 @@ def _errors(model: Model, symbols: np.ndarray, margins: Doubles) -> Iterator[tup
     """Each step, last first, with ∂m/∂s [word, number], which the caller may rescale in place."""
     start = start_states(model, len(margins)).reshape(len(margins), -1).astype(np.float64)
     if isinstance(model, Network):
-        step, errors = Step(model.cell, model.parameters), np.zeros_like(start)
-        errors[:, : step.units] = margins @ model.readout_weights
-        for time, point in step.backwards(start, symbols):
+        step, errors = Step(model.structure, model.weights, with_output=True), margins
+        for time, point in step.backwards(
+            np.pad(start, ((0, 0), (0, step.size - model.state_size))), symbols
+        ):
+            errors = step.read_back(point, margins) if errors is margins else errors
             yield time, errors
             errors = step.backward(point, errors)
     else:

@@ -117,7 +117,7 @@ def lyapunov_spectrum(
         return _by_differences(network, symbols, count, steps, discard, random)
     if not network.is_finite:
         return Spectrum(np.full(count, np.nan), np.full(count, np.nan), size, DIVERGED)
-    found = exponents(network.cell, network.parameters, symbols, count, steps, discard, start_range, random)
+    found = exponents(network.structure, network.weights, symbols, count, steps, discard, start_range, random)
     notes = [UNBOUNDED] * found.unbounded + [ERASED] * bool(found.values[-1] == -np.inf)
     return Spectrum(found.values, found.errors, size, " ".join(notes))
 

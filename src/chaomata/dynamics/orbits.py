@@ -8,7 +8,7 @@ import numpy as np
 
 from chaomata import limits
 from chaomata.arrays import Doubles
-from chaomata.backends.cpu.tangents.double import Step
+from chaomata.backends.numpy.step import Step
 from chaomata.dynamics.differences import Differences
 from chaomata.dynamics.words import uniform_words
 from chaomata.errors import LimitError, SettingError
@@ -60,11 +60,11 @@ def find_orbits(
 ) -> list[Orbit]:
     """The fixed points and cycles found under each of `symbols`; by default no input (None) and every symbol.
 
-    The search starts from 0 and from states that random words lead to, `starts` in all. Iterating finds the
+    The search begins at the start state and from states that random words lead to, `starts` in all. Iterating finds the
     attracting orbits. Newton's method in float64 finds unstable ones, from those states, from points between
     attractors and from near returns. Every orbit is checked, but there may be more than are found.
 
-    A model that is no `Network` is searched from its own start, in its own precision, and under symbols only.
+    A model that is no `Network` is searched in its own precision and under symbols only.
     """
     network = load_model(network)
     starts, max_period = whole_number("starts", starts, 1), whole_number("max_period", max_period, 1, 10_000)
@@ -87,17 +87,16 @@ def find_orbits(
     words[np.arange(20)[:, None] < random.integers(20, size=starts)] = -1
     words[:, 0] = -1
     visited = network.run(words).states.reshape(starts, size).astype(np.float64)
-    step: Map
-    if isinstance(network, Network):
-        silent = np.pad(network.input_weights, ((0, 0), (0, 1)))
-        step = Step(network.cell, network.parameters | {"input_weights": silent})
-    else:
-        step = Differences(network, "An orbit")
+    steps: list[Map] = (
+        [Step(network.structure, network.weights, silent) for silent in (False, True)]
+        if isinstance(network, Network)
+        else [Differences(network, "An orbit")]
+    )
     found = []
     # A ReLU network's state may overflow, and then simply settles nowhere.
     with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
         for place in places:
-            cycles, ends = _search(step, place, visited, max_period)
+            cycles, ends = _search(step := steps[place < 0], place, visited, max_period)
             orbits = [_describe(network, step, place, cycle, random) for cycle in cycles]
             if orbits:
                 gaps = np.array([_gap(ends[:, None], cycle).min(axis=1) for cycle in cycles])
@@ -197,10 +196,7 @@ def _describe(network: Model, step: Map, symbol: int, cycle: Doubles, random: np
         # On a kink, as at 0 in a ReLU network with no bias, the Jacobian says nothing: follow a nudge.
         multiplier = _growth(step, symbol, cycle, nudge)
         directions = int(multiplier > 1 + margin)
-    if isinstance(network, Network):
-        outputs = cycle[:, : step.units] @ network.readout_weights.T + network.readout_bias
-    else:
-        outputs = step.forward(np.roll(cycle, 1, axis=0), symbol)[1]
+    outputs = step.scores(np.roll(cycle, 1, axis=0), symbol)
     return Orbit(
         None if symbol < 0 else network.symbols[symbol],
         len(cycle),

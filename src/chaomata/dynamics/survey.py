@@ -57,7 +57,7 @@ class Survey:
     def findings(self) -> list[tuple[str, str]]:
         """The main results, as a heading and a few words each."""
         if isinstance(model := self.network, Network):
-            rows = [("Network", f"{model.cell}, {model.hidden_size:,} units")]
+            rows = [("Network", str(model.structure))]
         else:
             rows = [
                 (

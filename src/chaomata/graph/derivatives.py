@@ -31,7 +31,12 @@ RULES: dict[str, Sequence[Callable[..., Term] | None]] = {
     "multiply": [lambda d, y, a, b: d * b, lambda d, y, a, b: d * a],
     "divide": [lambda d, y, a, b: d / b, lambda d, y, a, b: -(d / b) * y],
     "maximum": [lambda d, y, a, b: d * _larger(a, b), lambda d, y, a, b: d * _larger(b, a)],
-    "select": [None, None, lambda d, y, a, b, *_: _select(a, b, d, 0), lambda d, y, a, b, *_: _select(a, b, 0, d)],
+    "select": [
+        None,
+        None,
+        lambda d, y, a, b, *_: _select(a, b, d, 0),
+        lambda d, y, a, b, *_: _select(a, b, 0, d),
+    ],
     "tanh": [lambda d, y, x: d * (1 - y * y)],
     "sigmoid": [lambda d, y, x: d * (y * (1 - y))],
     "relu": [lambda d, y, x: _select(y, 0, d, 0)],

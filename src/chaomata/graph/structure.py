@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
+import numpy as np
+
 from chaomata import limits
+from chaomata.arrays import Floats
 from chaomata.errors import LimitError, SettingError
-from chaomata.graph.access import Shape
+from chaomata.graph.access import Shape, whole
 from chaomata.graph.layer import Initializer, Layer
-from chaomata.graph.terms import Term, elementwise, evaluate, linear, ordered, rebuilt
+from chaomata.graph.terms import Term, base_of, elementwise, evaluate, linear, ordered, rebuilt
 from chaomata.validation import choice, whole_number
 
 Role = Literal["input", "feedback", "matrix", "bias", "factor", "start", "readout", "readout_bias"]
@@ -22,19 +26,17 @@ def _roles(layer: Layer, first: bool) -> dict[str, Role]:
     terms = ordered([*layer.next.values(), layer.output])
     remembered = set(ordered(layer.next.values()))
     recalls: dict[Term, bool] = {}
-    bases: dict[Term, Term] = {}
     roles: dict[str, Role] = dict.fromkeys(layer.parameters, "bias")
     for term in terms:
         recalls[term] = term.op == "state" or any(recalls[arg] for arg in term.args)
-        bases[term] = bases[term.args[0]] if term.op == "view" else term
         if term.op not in ("view", "place", "add", "subtract"):
-            for base in (bases[arg] for arg in term.args if bases[arg].op == "parameter"):
+            for base in (base for base in map(base_of, term.args) if base.op == "parameter"):
                 roles[base.data] = "matrix" if base.ndim > 1 else "factor"
     for term in terms:
-        if term.op == "linear" and (base := bases[term.args[0]]).op == "parameter" and base.ndim == 2:
+        if term.op == "linear" and (base := base_of(term.args[0])).op == "parameter" and base.ndim == 2:
             if recalls[term] and term in remembered:
                 roles[base.data] = "feedback"
-            elif first and bases[term.args[1]] is layer.input:
+            elif first and base_of(term.args[1]) is layer.input:
                 roles[base.data] = "input"
     return roles
 
@@ -88,6 +90,54 @@ class Wiring:
             flow = elementwise(structure.readout_activation, flow)
         self.scores = self._affine("readout", flow, structure.n_outputs, "readout", "readout_bias")
 
+    @cached_property
+    def fan_in(self) -> dict[str, int]:
+        """For each matrix of a product, the terms in one of its sums."""
+        matrices = (
+            term.args[0] for term in ordered([*self.next.values(), self.scores]) if term.op == "linear"
+        )
+        return {
+            base.data: x.shape[1]
+            for x in matrices
+            if (base := base_of(x)).op == "parameter" and base.ndim == 2
+        }
+
+    @cached_property
+    def tables(self) -> dict[str, int] | None:
+        """The parameters that the input multiplies, with their axes for the symbols. None if it has other uses."""
+        terms, found = ordered(self.next.values()), {}
+        for term in (term for term in terms if any(arg is self.input for arg in term.args)):
+            base = base_of(matrix := term.args[0])
+            if term.op != "linear" or base.op != "parameter" or base.size != matrix.size:
+                return None
+            stride = (whole(base.shape) if matrix is base else matrix.data).strides[1]
+            axes = [
+                axis
+                for axis, pair in enumerate(zip(base.shape, whole(base.shape).strides, strict=True))
+                if pair == (self.input.size, stride)
+            ]
+            if not axes or sum(arg is base or arg is matrix for user in terms for arg in user.args) > 1 + (
+                matrix is not base
+            ):
+                return None
+            found[base.data] = axes[0]
+        return found
+
+    def start_of(self, weights: Mapping[str, Any]) -> Floats:
+        """The state before the first symbol, part after part."""
+        parts = [np.ravel(weights[term.data]) for term in self.start.values()]
+        return np.concatenate(parts) if parts else np.zeros(self.size, np.float32)
+
+    @cached_property
+    def work(self) -> int:
+        """About how many multiplications a step and its readout cost."""
+        terms = [
+            term for term in ordered([*self.next.values(), self.scores]) if term.args and not term.is_static
+        ]
+        products = (x for x in terms if x.op == "linear" and x.args[1] is not self.input)
+        others = sum(term.size for term in terms if term.op != "view")
+        return max(others, sum(term.size * term.args[0].shape[1] for term in products))
+
     def _weight(self, name: str, shape: Shape, role: Role) -> Term:
         self.weights[name], self.roles[name] = Term("parameter", shape, data=name), role
         return self.weights[name]
@@ -135,7 +185,9 @@ class Structure:
     @property
     def options(self) -> dict[str, Any]:
         """What is left to choose once the cell and the sizes are given."""
-        return {"layers": len(self.layers)} | {item.name: getattr(self, item.name) for item in fields(self)[4:]}
+        return {"layers": len(self.layers)} | {
+            item.name: getattr(self, item.name) for item in fields(self)[4:]
+        }
 
     @property
     def is_plain(self) -> bool:
@@ -158,7 +210,11 @@ class Structure:
         return Structure, tuple(getattr(self, item.name) for item in fields(self))
 
     def __str__(self) -> str:
-        return f"{self.cell}, " + f"{len(self.layers)} layers of " * (len(self.layers) > 1) + f"{self.units:,} units"
+        return (
+            f"{self.cell}, "
+            + f"{len(self.layers)} layers of " * (len(self.layers) > 1)
+            + f"{self.units:,} units"
+        )
 
     def to_text(self) -> str:
         """JSON, in which layers that are alike share a graph."""

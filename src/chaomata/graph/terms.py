@@ -86,7 +86,9 @@ class Term:
     def __getitem__(self, index: Any) -> Term:
         parts = index if isinstance(index, tuple) else (index,)
         for part in parts:
-            if isinstance(part, bool) or not (part is None or part is ... or isinstance(part, Integral | slice)):
+            if isinstance(part, bool) or not (
+                part is None or part is ... or isinstance(part, Integral | slice)
+            ):
                 raise SettingError(
                     "An index is a whole number, a slice, None or `...`. To choose by a value, multiply by "
                     "a matrix or use ops.where."
@@ -237,6 +239,13 @@ def view(term: Term, shape: Shape, access: Access) -> Term:
     return term if shape == term.shape and access == whole(shape) else Term("view", shape, [term], access)
 
 
+def base_of(term: Term) -> Term:
+    """What it is a view of, or itself."""
+    while term.op == "view":
+        term = term.args[0]
+    return term
+
+
 def place(shape: Shape, pieces: Sequence[tuple[Term, Access]]) -> Term:
     (first, access), *others = pieces
     if not others and first.size == prod(shape) and access == whole(first.shape):
@@ -303,4 +312,6 @@ def rebuilt(term: Term, *args: Term) -> Term:
         return term
     if term.op == "view":
         return view(args[0], term.shape, term.data)
-    return elementwise(term.op, *args) if term.op in ELEMENTWISE else Term(term.op, term.shape, args, term.data)
+    return (
+        elementwise(term.op, *args) if term.op in ELEMENTWISE else Term(term.op, term.shape, args, term.data)
+    )

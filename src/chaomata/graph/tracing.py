@@ -44,7 +44,9 @@ def _shape(name: str, sizes: Any) -> Shape:
 
 
 def _parameter(name: str, declared: Any) -> tuple[Shape, Initializer | None]:
-    if not (isinstance(declared, tuple | list) and len(declared) == 2 and isinstance(declared[0], tuple | list)):
+    if not (
+        isinstance(declared, tuple | list) and len(declared) == 2 and isinstance(declared[0], tuple | list)
+    ):
         return _shape(name, declared), None
     shape, given = _shape(name, declared[0]), declared[1]
     if given is None or isinstance(given, Initializer):

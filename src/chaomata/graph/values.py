@@ -28,7 +28,9 @@ def compute(term: Term, *values: Any) -> Any:
         return strided(np.asarray(values[0], order="C"), term.args[0].ndim, term.data, term.shape)
     if term.op != "place":
         return np.broadcast_to(np.asarray(term.data, np.float64), term.shape)
-    leads = (np.shape(value)[: np.ndim(value) - arg.ndim] for value, arg in zip(values, term.args, strict=True))
+    leads = (
+        np.shape(value)[: np.ndim(value) - arg.ndim] for value, arg in zip(values, term.args, strict=True)
+    )
     result = np.zeros(np.broadcast_shapes(*leads) + term.shape)
     for value, arg, (offset, strides) in zip(values, term.args, term.data, strict=True):
         summed = tuple(axis - arg.ndim for axis, stride in enumerate(strides) if not stride)

@@ -18,7 +18,7 @@ _UNSUPPORTED = {r"weight_hh_l0_reverse$": "bidirectional", r"weight_hr_l\d+$": "
 
 def _cell(feedback: Any, cell: str | None) -> str:
     rows, size = feedback.shape
-    fitting = [name for name, module in CELLS.items() if module.GATES * size == rows]
+    fitting = [name for name, module in CELLS.items() if module.gates * size == rows]
     if cell is None and len(fitting) > 1:
         raise SettingError(
             f"The weights do not say whether the cell is {' or '.join(fitting)}. Give cell (--cell)."

@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from chaomata import files, limits
+from chaomata.cells import CELLS, CellLike, TracedCell
 from chaomata.errors import FileError, SettingError, suggestion
 from chaomata.files import PathLike
+from chaomata.graph.tracing import Cell
 from chaomata.machines.load import is_catalog_name
 from chaomata.models.bare import from_state_dict
 from chaomata.models.foreign.arrays import blamed, module_of
 from chaomata.models.model import Model
-from chaomata.models.network import TORCH_NAMES, Network
+from chaomata.models.network import TORCH_NAMES, Network, network_from_tensors
 from chaomata.models.pytorch import from_torch
-from chaomata.models.storage import network_from_tensors, read_tensors, require_version, stored_names
+from chaomata.models.storage import read_tensors, require_version, stored_names
 from chaomata.models.vocabulary import Names, read_outputs, read_symbols
+from chaomata.validation import choice
 
 ModelLike = Model | PathLike
 
@@ -34,11 +37,11 @@ def python_source(source: PathLike) -> tuple[Path, str] | None:
 
 
 def _made(path: Path, name: str) -> Any:
-    """Run a user's file as `import` would, and call its function."""
+    """Run a user's file as `import` would, and call its function or class."""
     from unittest.mock import patch
 
     if not name:
-        raise SettingError(f"Name the function in {path} that returns the model, as in {path}:make.")
+        raise SettingError(f"Name the function or the class in {path} that makes it, as in {path}:make.")
     text = files.read_bytes(path, limits.NETWORK_FILE_BYTES)
     module = types.ModuleType(f"_chaomata_model_{path.stem}_{abs(hash(path.absolute()))}")
     module.__file__, sys.modules[module.__name__] = str(path.absolute()), module
@@ -50,10 +53,21 @@ def _made(path: Path, name: str) -> Any:
         if not hasattr(module, name):
             raise SettingError(f"{path} defines no {name!r}.{suggestion(name, vars(module))}")
         made = getattr(module, name)
-        made = made() if callable(made) and module_of(made) is not made else made
-    if not isinstance(made, Model) and module_of(made) is None:
-        raise SettingError(f"{path}:{name} must return a cm.Model or a PyTorch module. {_misplaced(made)}")
-    return made
+        return made() if callable(made) and module_of(made) is not made else made
+
+
+def load_cell(source: Any) -> CellLike:
+    """A built-in cell's name, a `Cell` or its class, or "cell.py:Name"."""
+    if isinstance(source, str | os.PathLike):
+        if (code := python_source(source)) is None:
+            return choice("cell", source, list(CELLS))
+        source = _made(*code)
+    if isinstance(source, type) and issubclass(source, Cell):
+        with blamed(f"{source.__name__}()"):
+            source = source()
+    if not isinstance(source, Cell | TracedCell):
+        raise SettingError(f"cell is {source!r:.80}; choose from {', '.join(CELLS)}, or give a cm.Cell.")
+    return source
 
 
 def _misplaced(thing: object) -> str:
@@ -83,7 +97,8 @@ def _from_file(path: PathLike, symbols: Any, outputs: Any, prefix: Any, cell: st
     try:
         if "format_version" in metadata:
             require_version(metadata)
-            if set(tensors) == set(TORCH_NAMES.values()) and all(x.itemsize == 4 for x in tensors.values()):
+            is_ours = "structure" in metadata or set(tensors) == set(TORCH_NAMES.values())
+            if is_ours and all(x.itemsize == 4 for x in tensors.values()):
                 return network_from_tensors(tensors, metadata)
         symbols = stored_names(metadata, "symbols") if "symbols" in metadata else symbols
         outputs = stored_names(metadata, "outputs") if "outputs" in metadata else outputs
@@ -111,6 +126,10 @@ def load_model(
         code = python_source(source)
         model = _from_file(source, symbols, outputs, prefix, cell) if code is None else _made(*code)
         if not isinstance(model, Model):
+            if module_of(model) is None:
+                raise SettingError(
+                    f"{source} must return a cm.Model or a PyTorch module. {_misplaced(model)}"
+                )
             unnamed = ("symbols",) * (symbols is None) + ("outputs",) * (outputs is None)
             return from_torch(model, symbols, outputs, prefix=prefix)._known_as(unnamed=unnamed)
     if not isinstance(model, Model):

@@ -1,8 +1,11 @@
-"""A one-layer recurrent network with a linear readout."""
+"""A recurrent network of our own: a structure, and its weights."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,11 +14,13 @@ import numpy as np
 from chaomata import limits
 from chaomata.arrays import Floats
 from chaomata.backends.cpu.inference import Engine
-from chaomata.cells import CELLS
-from chaomata.errors import LimitError, SettingError, suggestion
+from chaomata.cells import CELLS, make_structure
+from chaomata.errors import LimitError, SettingError
 from chaomata.files import PathLike
+from chaomata.graph.structure import Structure
 from chaomata.machines import checks
 from chaomata.models.model import Model
+from chaomata.models.storage import FORMAT_VERSIONS, require_version, stored_names, write_safetensors
 
 HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
 
@@ -27,6 +32,7 @@ TORCH_NAMES = {
     "readout_weights": "readout.weight",
     "readout_bias": "readout.bias",
 }
+FIELDS = {name: short for short, name in TORCH_NAMES.items()}
 
 
 class Coverage(NamedTuple):
@@ -44,12 +50,19 @@ class Coverage(NamedTuple):
     """Symbols that are read before every word."""
 
 
+def _frozen(values: Any) -> Floats:
+    array = np.array(values, np.float32, order="C")
+    array.flags.writeable = False
+    return array
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Network(Model):
     """A `Model` of read-only float32 weights in PyTorch's layout. `dataclasses.replace` makes a changed copy.
 
-    Inputs are one-hot in the order of `symbols`, the state starts at 0, and the answer is the largest output.
-    With G gates and H units, the weights are [G·H, symbols], [G·H, H] and [outputs, H].
+    Inputs are one-hot in the order of `symbols`, and the answer is the largest output. With G gates and H
+    units, a built-in cell's first layer has the weights [G·H, symbols] and [G·H, H], and the readout
+    [outputs, H]. For another cell the first four arrays are None, and `state_dict` has its own.
     """
 
     cell: str
@@ -65,55 +78,85 @@ class Network(Model):
     """Whether it was fitted to a machine's states, and so was not learned from examples alone."""
     held_out: float = 0.0
     """The share of all words that its training has kept aside throughout; 0 if none is known to be."""
+    structure: Structure = None  # type: ignore[assignment]
+    """Its layers' graphs and its sizes. By default, one layer of a built-in cell."""
+    other_weights: Mapping[str, Floats] = field(default_factory=dict)
+    """Those that have no field, by their names in `state_dict`."""
     coverage = Coverage()
 
     def __post_init__(self) -> None:
-        if self.cell not in CELLS:
-            raise SettingError(
-                f"cell is {self.cell!r}; choose from {', '.join(CELLS)}.{suggestion(self.cell, CELLS)}"
+        for name in ("symbols", "outputs"):
+            vars(self)[name] = checks.names(name, getattr(self, name), "network")
+        for name in TORCH_NAMES:
+            vars(self)[name] = (
+                None if (given := getattr(self, name)) is None else _frozen(np.atleast_1d(given))
             )
-        for field in ("symbols", "outputs"):
-            object.__setattr__(self, field, checks.names(field, getattr(self, field), "network"))
-        for field in TORCH_NAMES:
-            array = np.array(getattr(self, field), np.float32, order="C", ndmin=1)
-            array.flags.writeable = False
-            object.__setattr__(self, field, array)
-        if not 1 <= (size := self.hidden_size) <= limits.HIDDEN_SIZE:
-            raise LimitError(f"The network has {size:,} units; it must have 1 to {limits.HIDDEN_SIZE:,}.")
-        rows, n_symbols, n_outputs = CELLS[self.cell].GATES * size, len(self.symbols), len(self.outputs)
-        shapes = (rows, n_symbols), (rows, size), (rows,), (rows,), (n_outputs, size), (n_outputs,)
-        for (field, array), shape in zip(self.parameters.items(), shapes, strict=True):
-            if array.shape != shape:
-                raise SettingError(
-                    f"{field} ({TORCH_NAMES[field]}) has the shape {array.shape}, but a {self.cell} network "
-                    f"of {size} units, {n_symbols} symbols and {n_outputs} outputs needs {shape}."
+        vars(self)["other_weights"] = {name: _frozen(array) for name, array in self.other_weights.items()}
+        structure, sizes = self.structure, (len(self.symbols), len(self.outputs))
+        if structure is None or structure.cell in CELLS:
+            units = 1 if self.feedback_weights is None else self.feedback_weights.shape[-1]
+            if not 1 <= units <= limits.HIDDEN_SIZE:
+                raise LimitError(
+                    f"The network has {units:,} units; it must have 1 to {limits.HIDDEN_SIZE:,}."
                 )
+            options = structure.options if structure else {}
+            structure = vars(self)["structure"] = make_structure(
+                self.cell, sizes[0], units, sizes[1], **options
+            )
+        wanted = f"a {structure.cell} network of {structure.units} units, {sizes[0]} symbols and {sizes[1]} outputs"
+        if (structure.cell, structure.n_symbols, structure.n_outputs) != (self.cell, *sizes):
+            raise SettingError(f"The graph is not that of {wanted}, with the cell {self.cell!r}.")
+        given = {TORCH_NAMES[name]: getattr(self, name) for name in TORCH_NAMES} | dict(self.other_weights)
+        needed = structure.wiring.weights
+        for name in {**needed, **given}:
+            shape, needs = (getattr(arrays.get(name), "shape", None) for arrays in (given, needed))
+            if shape != needs:
+                shown = f"{FIELDS[name]} ({name})" if name in FIELDS else name
+                found = "is missing" if shape is None else f"has the shape {shape}"
+                raise SettingError(
+                    f"{shown} {found}, but {wanted} needs {'none' if needs is None else needs}."
+                )
+        vars(self)["_weights_by_name"] = {name: given[name] for name in needed}
 
     @property
     def hidden_size(self) -> int:
-        return self.feedback_weights.shape[-1]
+        return self.structure.units
+
+    @property
+    def layers(self) -> int:
+        return len(self.structure.layers)
+
+    @property
+    def weights(self) -> dict[str, Floats]:
+        """The read-only arrays, by their names in `state_dict`."""
+        return dict(vars(self)["_weights_by_name"])
 
     @property
     def parameters(self) -> dict[str, Floats]:
-        return {field: getattr(self, field) for field in TORCH_NAMES}
+        """The same, by the names of their fields where they have one."""
+        return {FIELDS.get(name, name): array for name, array in self.weights.items()}
 
     @property
     def weight_count(self) -> int:
-        return self.feedback_weights.size + self.readout_weights.size
+        return self.structure.wiring.work
 
     @cached_property
     def is_finite(self) -> bool:
-        return all(np.isfinite(array).all() for array in self.parameters.values())
+        return all(np.isfinite(array).all() for array in self.weights.values())
 
     def state_dict(self) -> dict[str, Floats]:
         """Copies of the weights under PyTorch's names, for a module with the parts `rnn` and `readout`."""
-        return {TORCH_NAMES[field]: array.copy() for field, array in self.parameters.items()}
+        return {name: array.copy() for name, array in self.weights.items()}
+
+    def with_weights(self, weights: Mapping[str, Any]) -> Network:
+        """A copy in which some or all of the arrays of `state_dict` are replaced."""
+        return replace(self, **_as_fields(self.weights | dict(weights)))
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a safetensors file that `load_network` and PyTorch read."""
-        from chaomata.models.storage import save_network
-
-        save_network(self, path, overwrite)
+        if self.origin.unnamed:
+            raise SettingError(f"Give load_network the {' and '.join(self.origin.unnamed)} before saving.")
+        write_safetensors(path, self.weights, network_metadata(self), overwrite, digest=True)
 
     @property
     def _exact(self) -> Model:
@@ -121,16 +164,65 @@ class Network(Model):
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine(self.cell, self.parameters)
+        return Engine(self.structure, self.weights)
 
     def __repr__(self) -> str:
         sizes = f"units={self.hidden_size}, symbols={len(self.symbols)}, outputs={len(self.outputs)}"
-        return f"<{'hardened ' * self.hardened}{self.cell} Network: {sizes}>"
+        depth = f"layers={self.layers}, " * (self.layers > 1)
+        return f"<{'hardened ' * self.hardened}{self.cell} Network: {depth}{sizes}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The user's own model stays behind, since few can be pickled.
         known = {"origin": replace(self.origin, own=None, is_stale=None), "coverage": self.coverage}
-        return type(self), tuple(getattr(self, field.name) for field in fields(self)), known
+        return type(self), tuple(getattr(self, item.name) for item in fields(self)), known
+
+
+def _as_fields(weights: Mapping[str, Any]) -> dict[str, Any]:
+    others = {name: array for name, array in weights.items() if name not in FIELDS}
+    return {short: weights.get(name) for short, name in TORCH_NAMES.items()} | {"other_weights": others}
+
+
+def assemble(
+    structure: Structure,
+    symbols: Sequence[str],
+    outputs: Sequence[str],
+    weights: Mapping[str, Any],
+    **marks: Any,
+) -> Network:
+    """The network with this `state_dict`. `marks` are `hardened` and `held_out`."""
+    return Network(
+        structure.cell, tuple(symbols), tuple(outputs), **_as_fields(weights), **marks, structure=structure
+    )
+
+
+def network_metadata(network: Network) -> dict[str, str]:
+    return {
+        "format_version": FORMAT_VERSIONS[-1],
+        "cell": network.cell,
+        "symbols": json.dumps(network.symbols),
+        "outputs": json.dumps(network.outputs),
+        "hardened": json.dumps(network.hardened),
+        "structure": network.structure.to_text(),
+    } | ({"held_out": repr(network.held_out)} if network.held_out else {})
+
+
+def network_from_tensors(tensors: Mapping[str, Any], metadata: dict[str, str]) -> Network:
+    """The inverse of `Network.state_dict` and `network_metadata`. Version 1 has no `structure`."""
+    require_version(metadata)
+    structure: Any = Structure.from_text(metadata["structure"]) if "structure" in metadata else None
+    if structure and structure.cell in CELLS:
+        sizes = structure.n_symbols, structure.units, structure.n_outputs
+        if structure != make_structure(structure.cell, *sizes, **structure.options):
+            raise SettingError(f"Its cell is named {structure.cell}, but has another graph.")
+    return Network(
+        metadata.get("cell", ""),
+        tuple(stored_names(metadata, "symbols")),
+        tuple(stored_names(metadata, "outputs")),
+        **_as_fields(tensors),
+        hardened=metadata.get("hardened") == "true",
+        held_out=float(share) if re.fullmatch(r"0\.\d+", share := metadata.get("held_out", "")) else 0.0,
+        structure=structure,
+    )
 
 
 def provable(model: Model) -> Network | None:

@@ -1,8 +1,7 @@
-"""Network files: safetensors with PyTorch's names, and the symbols and outputs as metadata."""
+"""Safetensors files, which hold networks, certificates and runs."""
 
 import hashlib
 import json
-import re
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,8 @@ import safetensors.numpy
 from chaomata import files, limits
 from chaomata.errors import FileError, SettingError
 from chaomata.files import PathLike
-from chaomata.models.network import TORCH_NAMES, Network
 
-FORMAT_VERSION = "1"
+FORMAT_VERSIONS = ("1", "2")
 DIGEST = "chaomata_sha256"
 
 BFLOAT16 = np.dtype(np.float32, metadata={"stored": "bfloat16"})
@@ -25,22 +23,6 @@ _PICKLES = (
     b"\x80\x04\x95",
     b"\x80\x05\x95",
 )  # torch.save's two, and pickle's
-
-
-def network_metadata(network: Network) -> dict[str, str]:
-    return {
-        "format_version": FORMAT_VERSION,
-        "cell": network.cell,
-        "symbols": json.dumps(network.symbols),
-        "outputs": json.dumps(network.outputs),
-        "hardened": json.dumps(network.hardened),
-    } | ({"held_out": repr(network.held_out)} if network.held_out else {})
-
-
-def save_network(network: Network, path: PathLike, overwrite: bool = False) -> None:
-    if network.origin.unnamed:
-        raise SettingError(f"Give load_network the {' and '.join(network.origin.unnamed)} before saving.")
-    write_safetensors(path, network.state_dict(), network_metadata(network), overwrite, digest=True)
 
 
 def _digest(stored: dict[str, Any], metadata: dict[str, str]) -> str:
@@ -90,7 +72,7 @@ def read_safetensors(path: PathLike, limit: int) -> tuple[dict[str, Any], dict[s
         raise FileError(f"{path} is not a whole safetensors file ({error}).") from error
     metadata = _header(content)[0].get("__metadata__") or {}
     digest = metadata.pop(DIGEST, None)
-    if digest and metadata.get("format_version") == FORMAT_VERSION and digest != _digest(stored, metadata):
+    if digest and metadata.get("format_version") in FORMAT_VERSIONS and digest != _digest(stored, metadata):
         raise FileError(
             f"{path} is damaged: it does not match its checksum. If your program changed it on purpose, "
             f"have that leave out the metadata {DIGEST!r}."
@@ -132,20 +114,8 @@ def stored_names(metadata: dict[str, str], key: str) -> list[Any]:
 
 
 def require_version(metadata: dict[str, str]) -> None:
-    if (version := metadata["format_version"]) != FORMAT_VERSION:
+    if (version := metadata["format_version"]) not in FORMAT_VERSIONS:
         raise SettingError(
-            f"Its format version is {version!r}, and this release reads {FORMAT_VERSION}. Upgrade Chaomata."
+            f"Its format version is {version!r}, and this release reads up to {FORMAT_VERSIONS[-1]}. "
+            " Upgrade Chaomata."
         )
-
-
-def network_from_tensors(tensors: dict[str, Any], metadata: dict[str, str]) -> Network:
-    """The inverse of `Network.state_dict` and `network_metadata`."""
-    require_version(metadata)
-    return Network(
-        metadata.get("cell", ""),
-        tuple(stored_names(metadata, "symbols")),
-        tuple(stored_names(metadata, "outputs")),
-        **{field: tensors[name] for field, name in TORCH_NAMES.items()},
-        hardened=metadata.get("hardened") == "true",
-        held_out=float(share) if re.fullmatch(r"0\.\d+", share := metadata.get("held_out", "")) else 0.0,
-    )

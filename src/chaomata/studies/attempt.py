@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from chaomata.models.storage import network_metadata
+from chaomata.models.network import network_metadata
 from chaomata.studies.environment import environment
 from chaomata.studies.measures import exponent, measure
 from chaomata.studies.points import Job, changed_settings

@@ -11,7 +11,7 @@ from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import load_task
 from chaomata.tasks.task import Given, Task
-from chaomata.training.initial import check_supervision, fit_settings
+from chaomata.training.initial import check_supervision, fit_settings, structure_for
 from chaomata.training.recipes import resolve
 from chaomata.training.settings import SETTINGS, Settings
 from chaomata.training.workspace import check_memory, make_shape
@@ -104,7 +104,10 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     task = study.tasks[given["machine"]]
     check_supervision(task, given)
     settings = fit_settings(asked, task, None)
-    memory = check_memory(shape := make_shape(task, settings), settings) + DATA_COPIES * task.nbytes
+    memory = (
+        check_memory(shape := make_shape(task, structure_for(task, settings), settings), settings)
+        + DATA_COPIES * task.nbytes
+    )
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
     if data not in checked:
         _check_data(study, task, settings)
@@ -112,7 +115,7 @@ def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checke
     probes = study.measures.probes(task if study.test is None else load_task(study.test), settings)
     coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
     digest = identity(task, study.test, settings, probes._asdict())
-    work = settings.trials * settings.lengths[-1] * shape.size
+    work = settings.trials * settings.lengths[-1] * shape.layout.weights.size
     trials, every = settings.trials, settings.record_every
     return Point(coordinates, chosen, digest, probes, trials, every, settings.device, work, memory)
 

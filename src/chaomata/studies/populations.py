@@ -8,7 +8,7 @@ from chaomata.studies.attempt import Attempt, failure
 from chaomata.studies.points import Job
 from chaomata.studies.store import Outcome, Store
 from chaomata.studies.threads import Interrupted, Progress, on_threads
-from chaomata.training.population import advance_together
+from chaomata.training.trainer import advance_together
 
 POPULATION = 2048  # several networks for each multiprocessor of a large GPU, even when half are done
 

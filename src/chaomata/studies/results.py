@@ -16,8 +16,7 @@ from chaomata import files
 from chaomata.csv_text import write_rows
 from chaomata.errors import FileError, SettingError, suggestion
 from chaomata.files import PathLike
-from chaomata.models.network import Network
-from chaomata.models.storage import network_from_tensors
+from chaomata.models.network import Network, network_from_tensors
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
 from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, Record, part

@@ -1,16 +1,23 @@
 """What `device="cuda"` covers and needs."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chaomata import limits
+from chaomata.backends.cpu import launch as cpu
+from chaomata.backends.cpu.launch import Member
 from chaomata.errors import ChaomataError, SettingError
 from chaomata.tasks.task import Task
+from chaomata.training.comparison import require_agreement
 from chaomata.training.initial import fit_settings
 from chaomata.training.settings import Settings
 
 # The only value of each that the kernel has. It covers every value of the other settings.
 REQUIRED: dict[str, Any] = {
     "cell": "tanh",
+    "layers": 1,
+    "learn_start": False,
+    "readout_hidden": 0,
     "batch_size": 1,
     "supervision": "last",
     "loss": "squared",
@@ -67,3 +74,15 @@ def check_device(settings: Settings, task: Task) -> None:
     if settings.device == "cuda":
         _check_covered(settings, task)
         _check_gpu()
+
+
+def launcher(device: str, members: Sequence[Member]) -> Callable[..., list[int]]:
+    """The back end's `launch`. The first use of each kernel on a real GPU is preceded by its comparison."""
+    if device == "cpu":
+        return cpu.launch
+    from chaomata.backends.gpu import batch, launch
+
+    if not batch.interpreted():
+        for units in {batch.capacity(member.shape.structure.units) for member in members}:
+            require_agreement(units)
+    return launch.launch

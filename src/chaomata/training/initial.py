@@ -1,19 +1,21 @@
 """From a task and settings to the network that training starts with."""
 
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from chaomata.cells import CELLS
+from chaomata.cells import CELLS, cell_of, make_structure
 from chaomata.errors import SettingError
-from chaomata.models.initializers import INITIALIZERS, Options
-from chaomata.models.network import Network
+from chaomata.graph.structure import Structure
+from chaomata.models.initializers import INITIALIZERS, Options, by_gates, drawn
+from chaomata.models.network import Network, assemble
 from chaomata.resources import single_threaded_blas
 from chaomata.seeds import generator
 from chaomata.tasks.task import Task
 from chaomata.training.recipes import automatic_width
-from chaomata.training.settings import Settings
+from chaomata.training.settings import SETTINGS, Settings
 
 ASSUMED_STATES = 16  # of the unknown machine behind a data set
 
@@ -22,15 +24,12 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
     """The settings with what the task or a given network decides filled in."""
     changes = dict(task.settings)
     if network is not None:
-        biased = settings.hidden_bias or network.input_bias.any() or network.feedback_bias.any()
-        changes |= {"cell": network.cell, "hidden_size": network.hidden_size, "hidden_bias": bool(biased)}
+        structure = network.structure
+        biased = settings.hidden_bias or any(network.weights[name].any() for name in hidden_biases(structure))
+        changes |= {name: value for name, value in structure.options.items() if name in SETTINGS}
+        changes |= {"cell": cell_of(structure), "hidden_size": structure.units, "hidden_bias": bool(biased)}
     elif settings.feedback_matrix is not None:
-        shape = len(settings.feedback_matrix), len(settings.feedback_matrix[0])
-        size = changes["hidden_size"] = settings.hidden_size or shape[1]
-        if shape != (wanted := (CELLS[settings.cell].GATES * size, size)):
-            raise SettingError(
-                f"feedback_matrix has the shape {shape}; {size} {settings.cell} units need {wanted}."
-            )
+        changes["hidden_size"] = settings.hidden_size or len(settings.feedback_matrix[0])
     elif settings.hidden_size is None:
         states = ASSUMED_STATES if task.machine is None else task.machine.n_states
         changes["hidden_size"] = automatic_width(states * len(task.symbols))
@@ -43,12 +42,48 @@ def check_supervision(task: Task, given: dict[str, Any]) -> None:
         raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
 
 
-def unscaled_feedback(settings: Settings) -> Any:
-    """The float64 matrix that `feedback_scale` multiplies, for fitted settings."""
+def structure_for(task: Task, settings: Settings) -> Structure:
+    """Of a new network, for fitted settings."""
+    assert settings.hidden_size is not None
+    structure = make_structure(
+        settings.cell,
+        len(task.symbols),
+        settings.hidden_size,
+        len(task.outputs),
+        settings.layers,
+        learn_start=settings.learn_start,
+        readout_hidden=settings.readout_hidden,
+    )
+    if (given := settings.feedback_matrix) is not None:
+        shapes = [structure.wiring.weights[name].shape for name in _scaled(structure)]
+        if len(shapes) != 1:
+            raise SettingError(
+                f"feedback_matrix is one matrix, and this network has {len(shapes)} for it to set."
+            )
+        if (shape := (len(given), len(given[0]))) != shapes[0]:
+            raise SettingError(
+                f"feedback_matrix has the shape {shape}; {structure.units} {structure.cell} units need {shapes[0]}."
+            )
+    return structure
+
+
+def hidden_biases(structure: Structure) -> list[str]:
+    """The parameters that `hidden_bias` turns on. A user's cell has those that it declares."""
+    roles = structure.wiring.roles if structure.cell in CELLS else {}
+    return [name for name, role in roles.items() if role == "bias" and name.startswith("rnn.")]
+
+
+def _scaled(structure: Structure) -> list[str]:
+    wiring = structure.wiring
+    return [
+        name for name, role in wiring.roles.items() if role == "feedback" and name not in wiring.initializers
+    ]
+
+
+def unscaled_feedback(structure: Structure, settings: Settings) -> dict[str, Any]:
+    """The float64 matrices that `feedback_scale` multiplies: those that have no initialiser of their own."""
     if settings.feedback_matrix is not None:
-        return np.asarray(settings.feedback_matrix)
-    size, gates = settings.hidden_size, CELLS[settings.cell].GATES
-    assert size is not None
+        return dict.fromkeys(_scaled(structure), np.asarray(settings.feedback_matrix))
     initializer, random = INITIALIZERS[settings.feedback_init], generator(settings.seed, "feedback")
     options = Options(
         settings.feedback_distribution,
@@ -57,33 +92,36 @@ def unscaled_feedback(settings: Settings) -> Any:
         settings.feedback_self_share,
     )
     with single_threaded_blas():
-        return np.vstack([initializer(size, random, options) for _ in range(gates)])
+        return {
+            name: by_gates(initializer, structure.wiring.weights[name].shape, random, options)
+            for name in _scaled(structure)
+        }
 
 
-def new_network(task: Task, settings: Settings) -> Network:
-    """A fresh network for fitted settings. Each matrix has its own random stream."""
-    size, gates = settings.hidden_size, CELLS[settings.cell].GATES
-    assert size is not None
-
-    def uniform(purpose: str, bound: float, *shape: int) -> Any:
-        return generator(settings.seed, purpose).uniform(-bound, bound, shape)
-
-    inputs = uniform("input", settings.input_range, gates * size, len(task.symbols))
-    if settings.input_code == "signed":
+def new_network(task: Task, structure: Structure, settings: Settings) -> Network:
+    """A fresh network. Each role has its own random stream."""
+    wiring = structure.wiring
+    weights = {
+        name: settings.feedback_scale * x for name, x in unscaled_feedback(structure, settings).items()
+    }
+    streams = cache(lambda role: generator(settings.seed, role.replace("_", " ")))
+    for name, term in wiring.weights.items():
+        role, shape = wiring.roles[name], term.shape
+        if name in wiring.initializers:
+            weights[name] = drawn(wiring.initializers[name], shape, generator(settings.seed, name))
+        elif role in ("input", "readout", "readout_bias"):
+            bound = getattr(settings, f"{role}_range")
+            weights[name] = streams(role).uniform(-bound, bound, shape)
+        elif role == "matrix":
+            weights[name] = streams(role).uniform(-1, 1, shape) * np.sqrt(
+                3 / wiring.fan_in.get(name, max(shape))
+            )
+        elif role != "feedback":
+            weights[name] = streams(role).uniform(0.5, 1, shape) if role == "factor" else np.zeros(shape)
+    for name, axis in (wiring.tables or {}).items() if settings.input_code == "signed" else ():
         # Stored as the one-hot weights that give the same drive.
-        inputs = 2 * inputs - inputs.sum(axis=1, keepdims=True)
-    no_bias = np.zeros(gates * size, np.float32)
-    return Network(
-        settings.cell,
-        task.symbols,
-        task.outputs,
-        inputs,
-        settings.feedback_scale * unscaled_feedback(settings),
-        no_bias,
-        no_bias,
-        uniform("readout", settings.readout_range, len(task.outputs), size),
-        uniform("readout bias", settings.readout_bias_range, len(task.outputs)),
-    )
+        weights[name] = 2 * weights[name] - weights[name].sum(axis=axis, keepdims=True)
+    return assemble(structure, task.symbols, task.outputs, weights)
 
 
 def in_task_order(network: Network, task: Task) -> Network:
@@ -93,11 +131,12 @@ def in_task_order(network: Network, task: Task) -> Network:
         raise SettingError(
             f"The network has symbols or outputs that {task.name} lacks, and training would lose them."
         )
-    return replace(
-        network,
-        symbols=task.symbols,
-        outputs=task.outputs,
-        input_weights=network.input_weights[:, symbols],
-        readout_weights=network.readout_weights[outputs],
-        readout_bias=network.readout_bias[outputs],
-    )
+    weights, tables = network.weights, network.structure.wiring.tables
+    if tables is None and task.symbols != network.symbols:
+        raise SettingError(
+            f"The network reads its symbols in the order {list(network.symbols)}, and its cell cannot be put "
+            f"into that of {task.name}. Give the task that order."
+        )
+    moved = {name: weights[name].take(symbols, axis) for name, axis in (tables or {}).items()}
+    moved |= {name: weights[name][outputs] for name in ("readout.weight", "readout.bias")}
+    return replace(network.with_weights(moved), symbols=task.symbols, outputs=task.outputs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -107,7 +107,7 @@ class Run:
             "trials_to_solve": self.trials_to_solve,
             "reached": self.reached,
             "hardened": self.network.hardened,
-            "settings": asdict(self.settings),
+            "settings": vars(self.settings) | {"cell": self.network.cell},
         }
 
     def __str__(self) -> str:
@@ -125,7 +125,7 @@ class Run:
         elif data and self.overlap is None:
             where = "on the test data, which its training may have used too"
         lines = [
-            f"{outcome} ({'hardened ' * network.hardened}{network.cell}, {network.hidden_size} units).",
+            f"{outcome} ({'hardened ' * network.hardened}{network.structure}).",
             f"Accuracy {where}: {self.test}.",
         ]
         if self.score != self.test.accuracy:

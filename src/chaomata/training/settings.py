@@ -7,7 +7,10 @@ from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from chaomata import limits
+from chaomata.cells import CELLS, CellLike
 from chaomata.errors import LimitError, SettingError
+from chaomata.models.load import load_cell
+from chaomata.training.matrix import read_matrix
 from chaomata.validation import choice, number, whole_number
 
 Matrix = tuple[tuple[float, ...], ...]
@@ -26,11 +29,22 @@ NETWORK, FEEDBACK, TRIALS, LOSS, OPTIMIZER, SCORING, RUN = GROUPS = (
 class Settings:
     """The defaults are the paper's protocol. `recipes.resolve` applies a recipe and overrides."""
 
-    cell: Literal["tanh", "relu", "gru", "lstm"] = _setting("tanh", NETWORK, "The recurrent cell.")
+    cell: CellLike = _setting(
+        "tanh", NETWORK, f"The recurrent cell: {', '.join(CELLS)}, or your own cm.Cell, also as cell.py:Name."
+    )
     hidden_size: int | None = _setting(
         100, NETWORK, "Hidden units. Unset, it follows the task's size.", 1, limits.HIDDEN_SIZE
     )
-    hidden_bias: bool = _setting(False, NETWORK, "Give the hidden units biases, which start at 0.")
+    layers: int = _setting(
+        1, NETWORK, "Recurrent layers, each reading the output of the one below.", 1, limits.LAYERS
+    )
+    learn_start: bool = _setting(
+        False, NETWORK, "Learn the state before the first symbol, which is 0 at first."
+    )
+    readout_hidden: int = _setting(
+        0, NETWORK, "ReLU units in a hidden layer of the readout; 0 for none.", 0, limits.HIDDEN_SIZE
+    )
+    hidden_bias: bool = _setting(False, NETWORK, "Give a built-in cell's units biases, which start at 0.")
     input_code: Literal["one_hot", "signed"] = _setting(
         "one_hot", NETWORK, "Inputs are 1 and 0, or 1 and −1."
     )
@@ -103,9 +117,11 @@ class Settings:
         0, TRIALS, "Move on after this many trials at one length even if it is not passed; 0 never does."
     )
     hidden_noise: float = _setting(
-        0.0, TRIALS, "The deviation of Gaussian noise added to h at each step of training."
+        0.0, TRIALS, "The deviation of Gaussian noise added to each layer's h at each step of training."
     )
-    start_noise: float = _setting(0.0, TRIALS, "The deviation of h at the start of a training trial.")
+    start_noise: float = _setting(
+        0.0, TRIALS, "The deviation of the noise on h at the start of a training trial."
+    )
 
     supervision: Literal["last", "every"] = _setting(
         "last", LOSS, "Label the last step or every step. A data set has the last only."
@@ -196,10 +212,10 @@ class Settings:
                 "feedback_init='matrix' and feedback_matrix go together: give both or neither."
             )
         if self.sensitivity_rate and (
-            self.cell != "tanh" or self.hidden_noise or self.train_feedback == "diagonal"
+            (self.cell, self.layers) != ("tanh", 1) or self.hidden_noise or self.train_feedback == "diagonal"
         ):
             raise SettingError(
-                "sensitivity_rate needs cell='tanh', no hidden_noise, and no train_feedback='diagonal'."
+                "sensitivity_rate needs cell='tanh', one layer, no hidden_noise, and no train_feedback='diagonal'."
             )
         if self.input_code == "signed" and (self.optimizer != "sgd" or self.clip):
             raise SettingError("input_code='signed' needs optimizer='sgd' and no clip.")
@@ -222,6 +238,8 @@ def value_type(setting: Field[Any]) -> Any:
 def _checked(setting: Field[Any], value: Any) -> Any:
     name, kind = setting.name, value_type(setting)
     least, most = setting.metadata["least"], setting.metadata["most"]
+    if name == "cell":
+        return load_cell(value)
     if value is None and NoneType in get_args(setting.type):
         return None
     if get_origin(kind) is Literal:
@@ -235,8 +253,6 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     if kind is float:
         return number(name, value, least, most)
     if kind == Matrix:
-        from chaomata.training.matrix import read_matrix
-
         return read_matrix(value)
     items = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     lengths = tuple(whole_number(name, item, least, most) for item in items)

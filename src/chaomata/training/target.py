@@ -7,6 +7,7 @@ import numpy as np
 
 from chaomata.backends.cpu.tangents.exponents import exponents, total_steps
 from chaomata.errors import SettingError
+from chaomata.graph.structure import Structure
 from chaomata.seeds import generator
 from chaomata.tasks.task import Task
 from chaomata.training.initial import new_network, unscaled_feedback
@@ -19,7 +20,7 @@ CLOSE = 5e-4  # nats per step: near enough to stop
 ACCEPTED = 0.02  # in chaos the estimate jumps from one scale to the next, by about its standard error
 
 
-def solve_scale(task: Task, settings: Settings) -> float:
+def solve_scale(task: Task, structure: Structure, settings: Settings) -> float:
     """The scale at which a fresh network's largest exponent under the task's input is `target_lyapunov`.
 
     It is the exponent that `lyapunov_spectrum` gives for the settings' seed, sampling and `lyapunov_*`.
@@ -27,18 +28,23 @@ def solve_scale(task: Task, settings: Settings) -> float:
     """
     target, steps, discard = settings.target_lyapunov, settings.lyapunov_steps, settings.lyapunov_discard
     assert target is not None
-    feedback = unscaled_feedback(settings)
-    if not (gain := math.sqrt(np.square(feedback).sum() / len(feedback))):
+    if not (feedback := unscaled_feedback(structure, settings)):
+        raise SettingError(
+            f"target_lyapunov scales feedback matrices, and {structure.cell} leaves none to scale."
+        )
+    if not (gain := max(math.sqrt(np.square(matrix).sum() / len(matrix)) for matrix in feedback.values())):
         raise SettingError("target_lyapunov cannot be reached by scaling a feedback matrix of zeros.")
-    parameters = new_network(task, replace(settings, feedback_scale=0.0)).parameters
+    weights = new_network(task, structure, replace(settings, feedback_scale=0.0)).weights
     symbols = task.stream(total_steps(steps, discard), settings.seed, settings.sampling)
     tried: dict[float, float] = {}
 
     def miss(scale: float) -> float:
         if scale not in tried:
-            scaled = parameters | {"feedback_weights": (scale * feedback).astype(np.float32)}
+            scaled = weights | {
+                name: (scale * matrix).astype(np.float32) for name, matrix in feedback.items()
+            }
             random, start_range = generator(settings.seed, "lyapunov"), settings.lyapunov_start_range
-            found = exponents(settings.cell, scaled, symbols, 1, steps, discard, start_range, random)
+            found = exponents(structure, scaled, symbols, 1, steps, discard, start_range, random)
             tried[scale] = float(found.values[0])
         return tried[scale] - target
 
@@ -56,7 +62,7 @@ def solve_scale(task: Task, settings: Settings) -> float:
     best = min(tried, key=lambda scale: abs(miss(scale)))
     if abs(miss(best)) > ACCEPTED:
         raise SettingError(
-            f"target_lyapunov is {target:g}, which this {settings.cell} network does not reach on "
+            f"target_lyapunov is {target:g}, which this {structure.cell} network does not reach on "
             f"{task.name}: of feedback scales from {min(tried):.3g} to {max(tried):.3g}, {best:.3g} comes "
             f"nearest, with {tried[best]:.3f}. Change the target, feedback_init, input_range or hidden_size."
         )

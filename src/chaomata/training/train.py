@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from chaomata.cells import cell_name, cell_of, make_structure
 from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_network
 from chaomata.progress import progress_bar
@@ -44,11 +45,20 @@ def make_trainer(
 ) -> Trainer:
     chosen = resolve(recipe, **settings)
     given = None if network is None else load_network(network)
-    for name in ("cell", "hidden_size"):
-        if given is not None and settings.get(name) not in (None, getattr(given, name)):
-            raise SettingError(
-                f"{name} is {settings[name]!r}, but the network's is {getattr(given, name)!r}."
-            )
+    if given is not None:
+        structure = given.structure
+        own = structure.options | {"cell": cell_of(structure), "hidden_size": structure.units}
+        for name in own.keys() & settings.keys():
+            asked = getattr(chosen, name)
+            if name == "cell" and not isinstance(asked, str):
+                sizes = structure.n_symbols, structure.units, structure.n_outputs
+                if make_structure(asked, *sizes, **structure.options) == structure:
+                    continue
+                raise SettingError(
+                    f"cell is {cell_name(asked)}, whose graph is not that of the network's {structure.cell}."
+                )
+            if asked not in (None, own[name]):
+                raise SettingError(f"{name} is {asked!r}, but the network's is {own[name]!r}.")
     if given is not None and settings.get("target_lyapunov") is not None:
         raise SettingError("target_lyapunov sets a new network's weights, so it cannot go with network.")
     check_supervision(loaded := load_task(task), settings)

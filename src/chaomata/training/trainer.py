@@ -1,31 +1,26 @@
 """One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from chaomata.backends.cpu import loop, passes
-from chaomata.backends.cpu.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Passes
-from chaomata.compiler.routines import Routine, compiled
+from chaomata.backends.cpu.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Memory
 from chaomata.errors import SettingError
 from chaomata.models.evaluate import Evaluation, evaluate, score_words
-from chaomata.models.network import Network
+from chaomata.models.network import FIELDS, Network, assemble
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
 from chaomata.tasks.trials import Words
-from chaomata.training.device import check_device
-from chaomata.training.initial import fit_settings, in_task_order, new_network
-from chaomata.training.population import advance_together
+from chaomata.training.device import check_device, launcher
+from chaomata.training.initial import fit_settings, in_task_order, new_network, structure_for
 from chaomata.training.run import Curve, Run, Status
 from chaomata.training.settings import Settings
 from chaomata.training.target import solve_scale
-from chaomata.training.workspace import NEVER, check_memory, make_memory, make_plan, make_shape
+from chaomata.training.workspace import NEVER, check_memory, make_member, make_shape
 
-CHUNK_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
 CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
 
 
@@ -38,14 +33,12 @@ class Trainer:
         task = load_task(task)
         settings = fit_settings(settings, task, network)
         check_device(settings, task)
-        self.shape = make_shape(task, settings)
-        check_memory(self.shape, settings)
+        structure = structure_for(task, settings) if network is None else network.structure
+        shape = make_shape(task, structure, settings)
+        check_memory(shape, settings)
         self.parts = task.split(test, settings.held_out, settings.check_trials > 0)
-        self.source, longest = self.parts.train.source(
-            settings.sampling, settings.lengths[-1], settings.explore
-        )
         if network is None and settings.target_lyapunov is not None:
-            settings = replace(settings, feedback_scale=solve_scale(self.parts.train, settings))
+            settings = replace(settings, feedback_scale=solve_scale(self.parts.train, structure, settings))
         self.settings = settings
         self._test_length = self.parts.test.drawn_length(
             settings.test_length or settings.lengths[-1], settings.sampling
@@ -54,17 +47,20 @@ class Trainer:
             task.drawn_length(settings.check_length, settings.sampling) if settings.check_trials else None
         )
         self.initial_network = (
-            new_network(task, settings) if network is None else in_task_order(network, task)
+            new_network(task, structure, settings) if network is None else in_task_order(network, task)
         )
         # Words are set aside from the lowest hash up, so a smaller share is part of a larger one.
         share = settings.held_out if task.listed and test is None else 0.0
         self._kept_aside = share if network is None else min(share, network.held_out)
         self._fresh = network is None or network.held_out >= share > 0
-        self.plan = make_plan(self.shape, settings, longest)
-        self.memory = make_memory(self.shape, settings, self.plan)
-        self.memory.weights[:] = self.shape.pack(self.initial_network.parameters)
+        self.member = make_member(self.parts.train, shape, settings, self.initial_network)
+        self.plan = self.member.plan
         self.solved_at: int | None = None
         self.diverged = False
+
+    @property
+    def memory(self) -> Memory:
+        return self.member.memory
 
     @property
     def trial(self) -> int:
@@ -80,22 +76,9 @@ class Trainer:
         stopped = self.solved_at is not None and self.settings.stop_when_solved
         return self.diverged or stopped or self.trial >= self.settings.trials
 
-    @cached_property
-    def _routines(self) -> dict[str, Routine]:
-        return {name: compiled(getattr(passes, name), self.shape) for name in Passes._fields}
-
     def advance(self, until: int | None = None) -> None:
         """Train for about a tenth of a second, and no further than the batch that holds trial `until`."""
-        if self.done:
-            return
-        if self.settings.device == "cuda":
-            advance_together([self], until)
-            return
-        self._routines["reflect"](self.memory.weights, self.memory.mirror)
-        addresses = Passes(*(routine.address for routine in self._routines.values()))
-        stop = self.settings.trials if until is None else min(until, self.settings.trials)
-        most_steps = max(1, CHUNK_WORK // (self.shape.size + 2000))
-        self.handle(loop.train(self.plan, addresses, self.source, self.memory, stop, most_steps))
+        advance_together([self], until)
 
     def handle(self, reason: int) -> None:
         """Act on why the loop stopped."""
@@ -127,17 +110,25 @@ class Trainer:
 
     def network(self) -> Network:
         """The network as it is now."""
-        parameters: dict[str, Any] = self.shape.unpack(self.memory.weights)
-        return replace(self.initial_network, **parameters, held_out=self._kept_aside)
+        weights = self.member.shape.layout.weights.unpack(self.memory.weights)
+        start = self.initial_network
+        return assemble(
+            start.structure,
+            start.symbols,
+            start.outputs,
+            weights,
+            hardened=start.hardened,
+            held_out=self._kept_aside,
+        )
 
     def checkpoint(self) -> dict[str, Any]:
         """Copies of the arrays that `restore` needs. They do not depend on the processor's vector width."""
         memory = self.memory
         arrays: dict[str, Any] = {
-            f"{name}.{parameter}": values
+            f"{name}.{FIELDS.get(parameter, parameter)}": values
             for name in ("weights", "mean", "square")
             if getattr(memory, name).size
-            for parameter, values in self.shape.unpack(getattr(memory, name)).items()
+            for parameter, values in self.member.shape.layout.weights.unpack(getattr(memory, name)).items()
         }
         return arrays | {
             "sensitivity": memory.sensitivity.copy(),
@@ -149,14 +140,13 @@ class Trainer:
 
     def restore(self, arrays: dict[str, Any]) -> None:
         """Go on from the checkpoint of a trainer with the same task and settings."""
-        memory = self.memory
+        memory, weights = self.memory, self.member.shape.layout.weights
         if arrays.keys() != self.checkpoint().keys():
             raise SettingError("The checkpoint is from a run with other settings.")
         for name in ("weights", "mean", "square"):
             if getattr(memory, name).size:
-                getattr(memory, name)[:] = self.shape.pack(
-                    {part: arrays[f"{name}.{part}"] for part in self.shape.blocks}
-                )
+                stored = {part: arrays[f"{name}.{FIELDS.get(part, part)}"] for part in weights.held}
+                getattr(memory, name)[: weights.size] = weights.pack(stored)[: weights.size]
         memory.sensitivity[:], memory.reached[:] = arrays["sensitivity"], arrays["reached"]
         memory.progress.view(np.int64)[:] = arrays["progress"]
         memory.history[:] = 0
@@ -212,3 +202,21 @@ class Trainer:
             overlap=self.parts.overlap if self.parts.overlap or self._fresh else None,
             name=self.parts.check.name,
         )
+
+
+def advance_together(
+    trainers: Sequence[Trainer], until: int | None = None, most_steps: int | None = None
+) -> None:
+    """Move trainers of one device on by one short launch, and no further than trial `until`.
+
+    They may differ in every setting and in their machines. Those that are done are left alone. On a GPU, a list
+    that only shrinks from call to call is cheapest, since a newcomer makes the whole batch anew. `most_steps`
+    replaces the usual bound on a network's steps.
+    """
+    if len({trainer.settings.device for trainer in trainers}) > 1:
+        raise SettingError("Only runs on one device train together.")
+    if running := [trainer for trainer in dict.fromkeys(trainers) if not trainer.done]:
+        members = [trainer.member for trainer in running]
+        reasons = launcher(running[0].settings.device, members)(members, until, most_steps)
+        for trainer, reason in zip(running, reasons, strict=True):
+            trainer.handle(reason)

@@ -7,14 +7,22 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from chaomata.arrays import Floats
-from chaomata.backends.cpu.layout import Shape, zeros
+from chaomata.backends.cpu.launch import Member
+from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.loop import GRADIENT_DEPTH
+from chaomata.backends.cpu.memory import zeros
 from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
 from chaomata.backends.cpu.plan import PROGRESS, Curriculum, Memory, Plan
+from chaomata.errors import SettingError
+from chaomata.graph.structure import Structure
+from chaomata.models.network import Network
 from chaomata.resources import require_memory
 from chaomata.seeds import stream_key
 from chaomata.tasks.task import Task
+from chaomata.training.initial import hidden_biases
 from chaomata.training.settings import Settings
 
 MOST_ROWS = 32
@@ -22,22 +30,22 @@ HISTORY_ITEMS = 2**25  # kept for the backward pass of one group, unless a singl
 NEVER = 2**62
 
 
-def make_shape(task: Task, settings: Settings) -> Shape:
-    assert settings.hidden_size is not None
+def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
+    rates = _rates(structure, settings)
     shape = Shape(
-        settings.cell,
-        settings.hidden_size,
-        len(task.symbols),
-        len(task.outputs),
-        rows=1,
-        bias=settings.hidden_bias,
+        structure,
+        rows=min(MOST_ROWS, settings.batch_size),
+        learns=True,
+        frozen=frozenset(name for name, rate in rates.items() if not rate and not settings.sensitivity_rate),
+        absent=frozenset(() if settings.hidden_bias else hidden_biases(structure)),
         noisy=settings.hidden_noise > 0,
+        noisy_start=settings.start_noise > 0,
         ragged=task.listed,
         loss=settings.loss,
         correct=settings.correct,
     )
     history = sum(prod(_float_shapes(shape, settings)[name]) for name in ("states", "saved", "outputs"))
-    groups = ceil(settings.batch_size / min(MOST_ROWS, max(1, HISTORY_ITEMS // history)))
+    groups = ceil(settings.batch_size / min(MOST_ROWS, max(1, HISTORY_ITEMS * shape.rows // history)))
     return replace(shape, rows=ceil(settings.batch_size / groups))
 
 
@@ -56,26 +64,46 @@ def _curriculum(settings: Settings, longest: int) -> Curriculum:
     )
 
 
-def _rates(settings: Settings) -> dict[str, float]:
-    def rate(part: str) -> float:
-        own = getattr(settings, f"{part}_learning_rate")
+def _rates(structure: Structure, settings: Settings) -> dict[str, float]:
+    def rate(role: str) -> float:
+        own = getattr(settings, f"{'input' if role in ('bias', 'start') else role}_learning_rate", None)
+        if role == "feedback" and settings.train_feedback == "none":
+            return 0.0
         return settings.learning_rate if own is None else own
 
-    bias = rate("input") * settings.hidden_bias
-    return {
-        "feedback_weights": rate("feedback") * (settings.train_feedback != "none"),
-        "readout_weights": rate("readout"),
-        "readout_bias": rate("readout_bias"),
-        "feedback_bias": bias,
-        "input_bias": bias,
-        "input_weights": rate("input"),
-    }
+    rates = {name: rate(role) for name, role in structure.wiring.roles.items()}
+    return rates | dict.fromkeys(() if settings.hidden_bias else hidden_biases(structure), 0.0)
+
+
+def _is_direct(shape: Shape, settings: Settings) -> bool:
+    """See `Plan.direct`."""
+    extras = settings.momentum, settings.weight_decay, settings.clip, settings.sensitivity_rate
+    is_plain = settings.optimizer == "sgd" and not any(extras) and settings.train_feedback != "diagonal"
+    return is_plain and shape.rows == settings.batch_size and not shape.layout.weights.derived
+
+
+def _blocks(shape: Shape, settings: Settings) -> NDArray[np.int64]:
+    layout, tables = shape.layout, shape.structure.wiring.tables
+    signed = tables or {} if settings.input_code == "signed" else {}
+    if settings.input_code == "signed" and (
+        not tables or any(not layout.weights.held[name].args for name in tables)
+    ):
+        raise SettingError("input_code='signed' needs a cell that uses its input only as `weights @ x`.")
+    products = {outer.product.args[0] for part in (layout.step, layout.readout) for outer in part.outers}
+    direct = products - {term.args[0] for term in layout.lookups} if _is_direct(shape, settings) else set()
+    held = layout.weights.held.items()
+    return np.array(
+        [(*layout.weights.blocks[x][:2], x in direct, name in signed) for name, x in held], np.int64
+    )
 
 
 def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
-    descent, rates = settings.optimizer == "sgd", _rates(settings)
-    momentum = settings.momentum if descent else settings.beta1
-    plain = descent and not (momentum or settings.weight_decay or settings.clip or settings.sensitivity_rate)
+    weights, by_name = shape.layout.weights, _rates(shape.structure, settings)
+    rates, direct = (
+        np.array([by_name[name] for name in weights.held], np.float64),
+        _is_direct(shape, settings),
+    )
+    momentum, bias = settings.momentum if settings.optimizer == "sgd" else settings.beta1, "rnn.bias_hh_l0"
     return Plan(
         trials=settings.trials,
         batch_size=settings.batch_size,
@@ -84,8 +112,7 @@ def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
         length_key=stream_key(settings.seed, "lengths"),
         noise_key=stream_key(settings.seed, "noise"),
         curriculum=_curriculum(settings, longest),
-        hidden_size=shape.hidden_size,
-        width=shape.width,
+        noise_size=shape.layout.noise_size,
         every_step=settings.supervision == "every",
         target=settings.target,
         truncation=settings.truncation or NEVER,
@@ -99,14 +126,14 @@ def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
             settings.weight_decay,
             settings.clip,
         ),
-        blocks=np.array([(block.start, block.stop) for block in shape.blocks.values()], np.int64),
-        rates=np.array([rates[name] for name in shape.blocks], np.float64),
+        blocks=_blocks(shape, settings),
+        rates=rates,
+        factors=(rates if direct else np.ones(len(weights.blocks))).astype(np.float32),
         rate_decay=settings.learning_rate_decay,
-        direct=plain and shape.rows == settings.batch_size and settings.train_feedback != "diagonal",
-        diagonal_only=settings.train_feedback == "diagonal",
-        signed_input=settings.input_code == "signed",
+        direct=direct,
         sensitivity_rate=settings.sensitivity_rate,
         sensitivity_memory=settings.sensitivity_memory,
+        sensitivity_bias=weights.blocks[weights.held[bias]].start if by_name.get(bias) else -1,
     )
 
 
@@ -117,39 +144,62 @@ def _quantiles() -> Floats:
 
 
 def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]]:
-    length, rows = settings.lengths[-1], shape.rows
+    layout, length, rows, units = shape.layout, settings.lengths[-1], shape.rows, shape.structure.units
+    size, all_deltas = layout.weights.size, settings.sensitivity_rate or _is_direct(shape, settings)
     return {
-        "weights": (shape.size,),
-        "mean": (shape.size * bool(settings.optimizer != "sgd" or settings.momentum),),
-        "square": (shape.size * (settings.optimizer != "sgd"),),
-        "sensitivity": (shape.hidden_size,),
-        "mirror": (shape.mirror_size,),
-        "gradient": (shape.size,),
-        "adjustment": (shape.size * (settings.sensitivity_rate > 0),),
-        "states": (length + 1, rows, shape.state_stride),
-        "saved": (length, rows, shape.saved_stride),
-        "outputs": (length if settings.supervision == "every" else 1, rows, shape.output_stride),
+        "weights": (layout.weights.record.size,),
+        "mean": (size * bool(settings.optimizer != "sgd" or settings.momentum),),
+        "square": (size * (settings.optimizer != "sgd"),),
+        "sensitivity": (units,),
+        "mask": (size * (settings.train_feedback == "diagonal"),),
+        "gradient": (layout.weights.gradient_size,),
+        "adjustment": (size * (settings.sensitivity_rate > 0),),
+        "states": (length + 1, rows, layout.states.stride),
+        "saved": (length, rows, layout.saved.stride),
+        "deltas": (length if all_deltas else min(length, GRADIENT_DEPTH // rows), rows, layout.deltas.stride),
+        "scratch": (rows, layout.scratch.stride),
+        "outputs": (length if settings.supervision == "every" else 1, rows, layout.outputs.stride),
         "tallies": (rows, 2, shape.lanes),
-        "errors": (rows * shape.state_stride,),
-        "unit_sums": (3, shape.hidden_size),
+        "errors": (2 * rows * layout.states.stride,),
+        "unit_sums": (3, units),
     }
 
 
 def check_memory(shape: Shape, settings: Settings) -> int:
     """The bytes that the run needs, if they are free."""
     # Drawing the initial weights holds a few float64 copies of them.
-    items = sum(map(prod, _float_shapes(shape, settings).values())) + 8 * shape.size
-    require_memory(4 * items, f"hidden_size={shape.hidden_size} with lengths up to {settings.lengths[-1]:,}")
+    items = sum(map(prod, _float_shapes(shape, settings).values())) + 8 * shape.layout.weights.size
+    require_memory(
+        4 * items, f"hidden_size={shape.structure.units} with lengths up to {settings.lengths[-1]:,}"
+    )
     return 4 * items
 
 
-def make_memory(shape: Shape, settings: Settings, plan: Plan) -> Memory:
-    """The arrays of a run that has not begun, with zero weights."""
+def _diagonals(structure: Structure) -> dict[str, Any]:
+    """1 for the weights that learn: of a feedback matrix, the diagonal of each gate."""
+    wiring, masks = structure.wiring, {}
+    for name, term in wiring.weights.items():
+        masks[name] = np.ones(term.shape, np.float32)
+        if wiring.roles[name] == "feedback":
+            if max(term.shape) % (size := min(term.shape)):
+                raise SettingError(
+                    f"train_feedback='diagonal' needs square gates, and {name} is {term.shape}."
+                )
+            masks[name] = np.tile(np.eye(size, dtype=np.float32), [count // size for count in term.shape])
+    return masks
+
+
+def make_member(task: Task, shape: Shape, settings: Settings, network: Network) -> Member:
+    """A run that has not begun."""
+    source, longest = task.source(settings.sampling, settings.lengths[-1], settings.explore)
+    plan, weights = make_plan(shape, settings, longest), shape.layout.weights
     reached = np.full(len(plan.curriculum.lengths), -1, np.int64)
     reached[0] = 0
     floats: dict[str, Any] = {name: zeros(*sizes) for name, sizes in _float_shapes(shape, settings).items()}
-    return Memory(
-        **floats,
+    if floats["mask"].size:
+        floats["mask"][:] = weights.pack(_diagonals(shape.structure))[: weights.size]
+    memory = Memory(
+        **floats | {"weights": weights.pack(network.weights)},
         progress=np.zeros(1, PROGRESS),
         reached=reached,
         history=np.zeros((ceil(settings.trials / settings.record_every), 4)),
@@ -157,3 +207,4 @@ def make_memory(shape: Shape, settings: Settings, plan: Plan) -> Memory:
         labels=np.zeros((settings.lengths[-1], shape.rows), np.int32),
         quantiles=_quantiles() if settings.hidden_noise or settings.start_noise else zeros(0),
     )
+    return Member(shape, plan, source, memory)

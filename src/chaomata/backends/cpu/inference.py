@@ -1,20 +1,23 @@
 """Run fixed weights over words."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from chaomata.arrays import Floats, Integers
 from chaomata.backends.cpu import passes
-from chaomata.backends.cpu.layout import Shape, zeros
-from chaomata.compiler.routines import compiled
+from chaomata.backends.cpu.layout import Layout, Shape
+from chaomata.backends.cpu.memory import zeros
+from chaomata.compiler.routines import Routine, compiled
+from chaomata.graph.structure import OUTPUT, Structure
+from chaomata.resources import require_memory
 
 Keep = Literal["last", "outputs", "states"]
 
 ROWS = 16
 CHUNK = 256  # steps in one call, which bounds both the scratch memory and the wait for Ctrl-C
+CHUNK_ITEMS = 2**24  # of their states, unless one step has more
 
 
 class Activity(NamedTuple):
@@ -24,67 +27,89 @@ class Activity(NamedTuple):
     """[word, part, unit] after the last step, or [step, word, part, unit] if states are kept."""
 
 
+def prepared(layout: Layout, weights: Mapping[str, Floats]) -> Floats:
+    require_memory(4 * (layout.weights.record.size + layout.shape.rows * layout.scratch.size), "The network")
+    flat = layout.weights.pack(weights)
+    if layout.weights.prepare:
+        compiled(passes.prepare, layout.shape)(flat)
+    return flat
+
+
 class Engine:
     """Weights packed once. A word's result is the same to the last bit whatever runs beside it."""
 
-    every_step, work = True, 0.0  # as for the engines of `networks/foreign`
+    every_step, work = True, 0.0  # as for the engines of `models/foreign`
 
-    def __init__(self, cell: str, parameters: Mapping[str, Floats]) -> None:
-        n_outputs, hidden_size = parameters["readout_weights"].shape
-        n_symbols = parameters["input_weights"].shape[1]
-        self._shape = Shape(cell, hidden_size, n_symbols, n_outputs, ROWS, ragged=True, ordered=True)
-        self._parameters, self.state_shape = parameters, (self._shape.cell.PARTS, hidden_size)
-        self._packed: dict[int, tuple[Shape, Floats]] = {}
+    def __init__(self, structure: Structure, weights: Mapping[str, Floats]) -> None:
+        self._structure, self._weights, self.state_shape = structure, weights, structure.state_shape
+        self._start = structure.wiring.start_of(weights)
+        self._packed: dict[int, tuple[Layout, Floats, Routine, Routine]] = {}
 
     def word_work(self, length: int) -> float:
         return length
 
-    def _for_rows(self, rows: int) -> tuple[Shape, Floats]:
+    def _for_rows(self, rows: int) -> tuple[Layout, Floats, Routine, Routine]:
         if rows not in self._packed:
-            shape = replace(self._shape, rows=rows)
-            self._packed[rows] = shape, shape.pack(self._parameters)
+            shape = Shape(self._structure, rows, ragged=True, ordered=True)
+            flat = prepared(shape.layout, self._weights)
+            self._packed[rows] = (
+                shape.layout,
+                flat,
+                compiled(passes.forward, shape),
+                compiled(passes.read_out, shape),
+            )
         return self._packed[rows]
 
     def run(self, symbols: Integers, start: Floats | None, keep: Keep) -> Activity:
-        """Run valid `symbols` [step, word] (−1 skips a step) from `start` [word, part, unit] or zeros."""
+        """Run valid `symbols` [step, word] (−1 skips a step) from `start` [word, part, unit], or its own.
+
+        If the cell's output is no part of its state, a given start has no scores until a symbol is read.
+        """
         length, count = symbols.shape
-        shape, weights = self._for_rows(ROWS if count > 3 else 1)
-        forward, read_out = compiled(passes.forward, shape), compiled(passes.read_out, shape)
+        rows, size, n_outputs = ROWS if count > 3 else 1, len(self._start), self._structure.n_outputs
+        layout, weights, forward, read_out = self._for_rows(rows)
         record = keep != "last"
-        slots = min(length, CHUNK) if record else 0
-        states = zeros(slots + 1, shape.rows, shape.state_stride)
-        saved, outputs = (
-            zeros(max(slots, 1), shape.rows, size) for size in (shape.saved_stride, shape.output_stride)
+        span = max(1, min(length, CHUNK, CHUNK_ITEMS // (rows * layout.states.stride)))
+        states = zeros(span + 1 if record else 2, rows, layout.states.stride)
+        outputs, scratch = (
+            zeros(len(states) - 1, rows, layout.outputs.stride),
+            zeros(rows, layout.scratch.stride),
         )
-        view = shape.state_view(states)
-        result = Activity(
-            np.empty((length,) * record + (count, shape.n_outputs), np.float32),
-            np.empty((length,) * (keep == "states") + (count, *view.shape[2:]), np.float32),
-        )
-        chunk = np.empty((min(length, CHUNK), shape.rows), np.int32)
+        parts = [(states[..., inside], outside) for inside, outside in layout.parts]
+        scores = np.empty((length,) * record + (count, n_outputs), np.float32)
+        found = np.empty((length,) * (keep == "states") + (count, size), np.float32)
+        given = np.broadcast_to(self._start, (count, size)) if start is None else start.reshape(count, size)
+        chunk = np.empty((span, rows), np.int32)
         # Taking an array's address costs as much as a step of a small network, so it is done once.
-        arrays = weights, chunk, states, saved, states[min(slots, 1)], outputs
-        weights_at, chunk_at, states_at, saved_at, results_at, outputs_at = (
-            item.ctypes.data for item in arrays
+        weights_at, chunk_at, states_at, results_at, outputs_at, scratch_at = (
+            item.ctypes.data for item in (weights, chunk, states, states[1], outputs, scratch)
         )
-        for first in range(0, count, shape.rows):
-            used = min(shape.rows, count - first)
+        for first in range(0, count, rows):
+            used = min(rows, count - first)
             words = slice(first, first + used)
-            view[0, :used] = 0 if start is None else start[words]
-            chunk[:, used:] = -1
-            for step in range(0, length, CHUNK):
-                steps = min(CHUNK, length - step)
-                chunk[:steps, :used] = symbols[step : step + steps, words]
-                forward(weights_at, chunk_at, states_at, saved_at, steps, record)
+            for view, part in parts:
+                view[0, :used] = given[words, part]
+            if OUTPUT in layout.slots:
+                shown = self._structure.wiring.state[OUTPUT].size
+                states[0, :, layout.state_size :][:, :shown] = 0 if start is None else np.nan
+            chunk[:, used:], last = -1, 0
+            for step in range(0, length, span):
+                if last:
+                    states[0] = states[last]
+                steps = min(span, length - step)
+                chunk[:steps, :used], last = (
+                    symbols[step : step + steps, words],
+                    steps if record else steps & 1,
+                )
+                forward(weights_at, chunk_at, states_at, 0, scratch_at, steps, -1 if record else 1)
                 if record:
-                    read_out(weights_at, results_at, outputs_at, steps)
-                    result.outputs[step : step + steps, words] = outputs[:steps, :used, : shape.n_outputs]
-                    if keep == "states":
-                        result.states[step : step + steps, words] = view[1 : steps + 1, :used]
-                    states[0] = states[steps]
+                    read_out(weights_at, results_at, outputs_at, scratch_at, steps)
+                    scores[step : step + steps, words] = outputs[:steps, :used, :n_outputs]
+                for view, part in parts if keep == "states" else ():
+                    found[step : step + steps, words, part] = view[1 : steps + 1, :used]
             if not record:
-                read_out(weights_at, results_at, outputs_at, 1)
-                result.outputs[words] = outputs[0, :used, : shape.n_outputs]
-            if keep != "states":
-                result.states[words] = view[0, :used]
-        return result
+                read_out(weights_at, results_at if last else states_at, outputs_at, scratch_at, 1)
+                scores[words] = outputs[0, :used, :n_outputs]
+            for view, part in parts if keep != "states" else ():
+                found[words, part] = view[last, :used]
+        return Activity(scores, found.reshape(*found.shape[:-1], *self.state_shape))

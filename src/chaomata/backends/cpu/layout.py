@@ -1,64 +1,43 @@
-"""Where everything lies in memory: padded, aligned arrays for one shape of network."""
+"""The programs of one shape of network, and where everything lies in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from math import ceil, prod
-from types import ModuleType
+from functools import lru_cache
+from itertools import accumulate
 from typing import NamedTuple
 
-import numpy as np
-
-from chaomata.arrays import Floats
-from chaomata.cells import CELLS
+from chaomata.backends.cpu.lowering import is_lookup, lower
+from chaomata.backends.cpu.memory import Place, Record
+from chaomata.backends.cpu.schedule import CHEAP, REPEATABLE, VIRTUAL, Goal, Product, Program
+from chaomata.backends.cpu.weights import Weights
 from chaomata.compiler.target import host
+from chaomata.graph import derivatives
+from chaomata.graph.structure import OUTPUT, Structure
+from chaomata.graph.terms import Term, elementwise, number, ordered
 
-LINE = 16  # float32 items in a cache line
 FEW_ROWS = 3  # up to here, dot products beat keeping a transposed copy of the weights
 SMALL_MATRIX = 6_000  # items that stay in any first-level cache
 
 
-def zeros(*shape: int) -> Floats:
-    """A float32 array that starts on a cache line."""
-    memory = np.zeros(prod(shape) + LINE, np.float32)
-    skip = -memory.ctypes.data % (4 * LINE) // 4
-    return memory[skip : skip + prod(shape)].reshape(shape)
-
-
-class Block(NamedTuple):
-    """One parameter within the flat array of all of them: `rows` rows of `stride` items."""
-
-    start: int
-    rows: int
-    stride: int
-
-    @property
-    def stop(self) -> int:
-        return self.start + self.rows * self.stride
-
-    def view(self, flat: Floats) -> Floats:
-        return flat[self.start : self.stop].reshape(self.rows, self.stride)
-
-
 @dataclass(frozen=True)
 class Shape:
-    """All that a compiled pass is specialised for.
+    """All that a compiled pass is specialised for."""
 
-    Matrices are stored transposed from PyTorch's layout (a row for each *source* unit or symbol), with each
-    gate padded with zeros to whole vectors. Padding stays zero through training, since its error is zero.
-    """
-
-    cell_name: str
-    hidden_size: int
-    n_symbols: int
-    n_outputs: int
+    structure: Structure
     rows: int
     """Words that run side by side."""
-    bias: bool = True
+    learns: bool = False
+    frozen: frozenset[str] = frozenset()
+    """Parameters that need no gradient."""
+    absent: frozenset[str] = frozenset()
+    """Parameters that are 0 and stay so."""
     noisy: bool = False
-    """Whether a step adds what its slot in `states` already holds to the hidden output."""
+    noisy_start: bool = False
+    """Whether each layer's h gains the noise that lies first in `saved`, or at the start in `scratch`."""
     ragged: bool = False
-    """Whether words may start with symbols of −1, which leave the state alone."""
+    """Whether words may hold symbols of −1, which leave the state alone."""
+    silent: bool = False
+    """Whether the input vector is 0."""
     ordered: bool = False
     """Whether the forward pass must round in the same way for any number of rows."""
     loss: str = "squared"
@@ -66,109 +45,159 @@ class Shape:
     lanes: int = field(default_factory=lambda: host().lanes)
 
     @property
-    def cell(self) -> ModuleType:
-        return CELLS[self.cell_name]
+    def layout(self) -> "Layout":
+        return _layout(self)
 
-    def _padded(self, size: int) -> int:
-        return ceil(size / self.lanes) * self.lanes
 
-    def _stride(self, size: int) -> int:
-        # Tiles walk down columns, and rows a multiple of four lines apart would share too few cache sets.
-        return size + LINE if size > 4 * LINE and size % (4 * LINE) == 0 else size
+class Outer(NamedTuple):
+    """A matrix's gradient is the sum, over steps and rows, of the outer products of two things in memory."""
 
-    @cached_property
-    def width(self) -> int:
-        """Items in one gate or one part of the state."""
-        return self._padded(self.hidden_size)
+    product: Term
+    operand: Place
+    error: Place
 
-    @cached_property
-    def gates_width(self) -> int:
-        return self.cell.GATES * self.width
 
-    @cached_property
-    def state_stride(self) -> int:
-        return self._stride(self.cell.PARTS * self.width)
+class Part(NamedTuple):
+    forward: Program
+    backward: Program
+    outers: list[Outer]
 
-    @cached_property
-    def saved_stride(self) -> int:
-        return self._stride(self.cell.SAVED * self.width)
 
-    @cached_property
-    def output_stride(self) -> int:
-        return self._padded(self.n_outputs)
+def _worth_keeping(needed: Sequence[Term], known: Mapping[Term, Place]) -> list[Term]:
+    """What the forward pass must leave for the backward one, which repeats cheap work that saves memory."""
+    kept: dict[Term, None] = {}
+    for term in sorted(needed, key=lambda term: term.op in CHEAP):
+        ends = [x for x in ordered([term]) if x in kept or x in known or x.is_static or x.op not in CHEAP]
+        path = ordered([term], set(ends))
+        free = {x for x in ends if x in kept or x in known or x.is_static or x.op in VIRTUAL}
+        sources = [x for x in path if x not in free and x.op not in CHEAP]
+        work = sum(x not in free and x.op != "view" for x in path) - len(sources)
+        repeat = sum(x.size for x in sources) < term.size and work <= REPEATABLE
+        kept |= dict.fromkeys(sources if repeat else [term])
+    return list(kept)
 
-    @cached_property
-    def blocks(self) -> dict[str, Block]:
-        """The parameters in the order of the flat array, by their names in `Network`."""
-        sizes = {
-            "feedback_weights": (
-                self.hidden_size,
-                self._stride(self.gates_width) if self.rows > FEW_ROWS else self.gates_width,
-            ),
-            "readout_weights": (self.hidden_size, self.output_stride),
-            "readout_bias": (1, self.output_stride),
-            "feedback_bias": (1, self.gates_width),
-            "input_bias": (1, self.gates_width),
-            "input_weights": (self.n_symbols, self.gates_width),
+
+class Layout:
+    """Rows of these arrays, each laid out by a `Record`, hold one word's values:
+
+    - `before`, `after`: the state on each side of a step. `earlier`, `later`: the loss's gradient at those two.
+    - `saved`: what a step leaves for the backward pass. `deltas`: the errors at its products' results.
+    - `outputs`: the scores, which the loss replaces with their errors; then the readout's `saved` and `deltas`.
+    - `scratch`: what lasts for one step.
+    """
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, wiring = shape, shape.structure.wiring
+        self.states, self.saved, self.deltas, self.outputs, self.scratch = (
+            Record(name, shape.lanes) for name in ("after", "saved", "deltas", "outputs", "scratch")
+        )
+        self.slots = {name: self.states.take(term.size).offset for name, term in wiring.state.items()}
+        self.state_size = self.slots.get(OUTPUT, self.states.size)
+        sizes = [term.size for name, term in wiring.state.items() if name != OUTPUT]
+        self.parts = [
+            (slice(offset, offset + size), slice(stop - size, stop))
+            for offset, size, stop in zip(self.slots.values(), sizes, accumulate(sizes), strict=False)
+        ]
+        """Each part of the state, within a row and within the state as users see it."""
+        stops = list(accumulate(wiring.state[name].size for name in wiring.hidden))
+        self.noise_size = stops[-1]
+        noise = Term("noise", (self.noise_size,))
+        noises = {
+            name: noise[stop - wiring.state[name].size : stop].reshape(wiring.state[name].shape)
+            for name, stop in zip(wiring.hidden, stops, strict=True)
         }
-        blocks, start = {}, 0
-        for name, (rows, stride) in sizes.items():
-            blocks[name] = Block(start, rows, stride)
-            start = blocks[name].stop
-        return blocks
+        given = {wiring.weights[name]: number(0, wiring.weights[name].shape) for name in shape.absent}
+        given |= {wiring.input: number(0, wiring.input.shape)} if shape.silent else {}
+        added = {wiring.next[name]: term for name, term in noises.items() if shape.noisy}
+        *self.next, scores = lower([*wiring.next.values(), wiring.scores], given, added)
+        if shape.ragged:
+            present, pairs = Term("present", ()), zip(self.next, wiring.state.values(), strict=True)
+            self.next = [elementwise("select", present, 0, new, old) for new, old in pairs]
+        first = [
+            wiring.start.get(name, number(0, term.shape)) + (noises.get(name, 0) if shape.noisy_start else 0)
+            for name, term in wiring.state.items()
+        ]
+        self.weights = Weights(wiring, [*self.next, scores, *first], shape.lanes, shape.rows > FEW_ROWS)
+        self.lookups = {
+            term: Place("weights", (block := self.weights.blocks[term.args[0]]).start, block.stride)
+            for term in ordered(self.next)
+            if is_lookup(term)
+        }
+        self._learned = self.weights.learned(shape.frozen) if shape.learns else []
+        self.begin = Part([], [], [])
+        if shape.learns and (wiring.start or shape.noisy_start):
+            results = zip(first, self.places("after"), self.places("later"), strict=True)
+            self.begin = self._part(
+                [*results], {noise: self.scratch.take(noise.size)}, [], self.saved, self.deltas
+            )
+        self.before = dict(zip(wiring.state.values(), self.places("before"), strict=True))
+        known = self.before | self.lookups | ({noise: self.saved.take(noise.size)} if shape.noisy else {})
+        results = zip(self.next, self.places("after"), self.places("later"), strict=True)
+        sources = [*map(Goal, self.places("earlier"), wiring.state.values())]
+        self.step = self._part([*results], known, sources, self.saved, self.deltas)
+        read, slot, place = wiring.state[wiring.read], self.slots[wiring.read], self.outputs.take(scores.size)
+        sources = [Goal(Place("later", slot), read, adds=True)]
+        known = {read: Place("after", slot)}
+        self.readout = self._part([(scores, place, place)], known, sources, self.outputs, self.outputs)
+        self.pull = self.weights.pull(shape.frozen) if shape.learns else []
+
+    def places(self, array: str) -> list[Place]:
+        """Of the state's parts."""
+        return [Place(array, offset) for offset in self.slots.values()]
 
     @property
     def zigzag(self) -> bool:
-        """Whether steps walk through the feedback matrix forwards and backwards in turn."""
-        return (
-            self.rows <= FEW_ROWS and not self.ordered and self.blocks["feedback_weights"].stop > SMALL_MATRIX
+        """Whether steps walk through their matrices forwards and backwards in turn."""
+        matrices = {item.goal.term.args[0] for item in self.step.forward if isinstance(item, Product)}
+        blocks = map(self.weights.blocks.__getitem__, matrices)
+        is_large = sum(block.stop - block.start for block in blocks) > SMALL_MATRIX
+        return self.shape.rows <= FEW_ROWS and not self.shape.ordered and is_large
+
+    def _part(
+        self,
+        results: list[tuple[Term, Place, Place]],
+        known: dict[Term, Place],
+        sources: list[Goal],
+        saved: Record,
+        deltas: Record,
+    ) -> Part:
+        """`results` have their places and their errors'. The errors at `sources` go to those goals."""
+        weights, forward = self.weights, [Goal(place, term) for term, place, _ in results]
+        if not self.shape.learns:
+            return Part(weights.program(forward, known, self.scratch), [], [])
+        terms, learned = ordered([goal.term for goal in forward], weights.blocks), set(self._learned)
+        products = [term for term in terms if term.op == "linear" and term.args[0] in learned]
+        dense = [term for term in terms if term in learned and term.op != "matrix"]
+        seeds = [(term, Term("error", term.shape)) for term, _, _ in results]
+        found = derivatives.errors(seeds, [*(goal.term for goal in sources), *products, *dense])
+        history = {goal.term: goal.place for goal in forward} | known
+        errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=True)}
+        backward, outers, lasting = [], [], {x: at for x, at in errors.items() if at.array == deltas.array}
+
+        def keep(term: Term, places: dict[Term, Place], record: Record, goals: list[Goal]) -> Place:
+            if term not in places:
+                places[term] = record.take(term.size)
+                goals.append(Goal(places[term], term))
+            return places[term]
+
+        for term in filter(found.__contains__, [*products, *dense]):
+            if term in known or term.is_static:
+                place = known.get(term) or weights.place(term)
+                backward.append(Goal(place._replace(array="gradient"), found[term], adds=True))
+            else:
+                operand = keep(term.args[1], history, saved, forward)
+                outers.append(Outer(term, operand, keep(found[term], lasting, deltas, backward)))
+        backward += [goal._replace(term=found.get(goal.term, number(0, goal.term.shape))) for goal in sources]
+        ahead = set(terms)
+        for term in _worth_keeping(
+            [x for x in ordered([g.term for g in backward], ahead) if x in ahead], history
+        ):
+            keep(term, history, saved, forward)
+        return Part(
+            weights.program(forward, known, self.scratch),
+            weights.program(backward, history | errors, self.scratch),
+            outers,
         )
 
-    @property
-    def size(self) -> int:
-        return self.blocks["input_weights"].stop
 
-    @cached_property
-    def mirror(self) -> dict[str, Block]:
-        """The transposed copies that the backward pass of many rows reads; none for a few rows."""
-        if self.rows <= FEW_ROWS:
-            return {}
-        feedback = Block(0, self.gates_width, self._stride(self.width))
-        return {
-            "feedback_weights": feedback,
-            "readout_weights": Block(feedback.stop, self.output_stride, self.width),
-        }
-
-    @property
-    def mirror_size(self) -> int:
-        return max((block.stop for block in self.mirror.values()), default=0)
-
-    def _unpadded(self, flat: Floats, name: str) -> Floats:
-        """A view of one parameter as [gate, target unit, source]."""
-        block = self.blocks[name].view(flat)
-        if name.startswith("readout"):
-            return block[:, : self.n_outputs].T[None]
-        gates = block[:, : self.gates_width].reshape(len(block), self.cell.GATES, self.width)
-        return gates[:, :, : self.hidden_size].transpose(1, 2, 0)
-
-    def pack(self, parameters: Mapping[str, Floats]) -> Floats:
-        """The flat array for parameters in PyTorch's layout."""
-        flat = zeros(self.size)
-        for name in self.blocks:
-            view = self._unpadded(flat, name)
-            view[...] = parameters[name].reshape(view.shape)
-        return flat
-
-    def unpack(self, flat: Floats) -> dict[str, Floats]:
-        """Copies of the parameters in PyTorch's layout."""
-        return {
-            name: self._unpadded(flat, name)
-            .copy()
-            .reshape((-1,) if name.endswith("bias") else (-1, block.rows))
-            for name, block in self.blocks.items()
-        }
-
-    def state_view(self, states: Floats) -> Floats:
-        """A view of padded states [..., state_stride] as [..., part, unit]."""
-        parts = states[..., : self.cell.PARTS * self.width]
-        return parts.reshape(*states.shape[:-1], self.cell.PARTS, self.width)[..., : self.hidden_size]
+_layout = lru_cache(maxsize=256)(Layout)

@@ -10,12 +10,10 @@ from chaomata.backends.cpu.curriculum import count_trial, end_batch, next_length
 from chaomata.backends.cpu.plan import (
     CORRECT,
     DIVERGED,
-    FEEDBACK,
     LENGTH,
     LOSS,
     PASSED,
     PAUSED,
-    READOUT,
     TRIALS,
     Memory,
     Passes,
@@ -42,16 +40,15 @@ def _fill_noise(values: Floats, deviation: float, key: np.uint64, quantiles: Flo
 
 @inner
 def _add_noise(plan: Plan, memory: Memory, first_trial: int, count: int, steps: int) -> None:
-    """Draw each trial's first state, and leave in each later state the noise that its step will add."""
+    """Draw the noise that each trial's start and steps will add."""
+    size, quantiles = plan.noise_size, memory.quantiles
     for row in range(count):
         key = random_bits(plan.noise_key, first_trial + row)
-        for step in range(0 if plan.start_noise > 0 else 1, steps + 1 if plan.hidden_noise > 0 else 1):
-            deviation = plan.hidden_noise if step else plan.start_noise
+        if plan.start_noise > 0:
+            _fill_noise(memory.scratch[row, :size], plan.start_noise, random_bits(key, 0), quantiles)
+        for step in range(steps if plan.hidden_noise > 0 else 0):
             _fill_noise(
-                memory.states[step, row, : plan.hidden_size],
-                deviation,
-                random_bits(key, step),
-                memory.quantiles,
+                memory.saved[step, row, :size], plan.hidden_noise, random_bits(key, step + 1), quantiles
             )
 
 
@@ -61,11 +58,17 @@ def _score(
 ) -> float:
     """Turn the outputs into the errors of the batch's mean loss, and record each trial. Return their loss."""
     progress, labelled, group_loss = memory.progress[0], steps - first_labelled, 0.0
-    call(passes.read_out, memory.weights, memory.states[first_labelled + 1], memory.outputs, labelled)
+    call(
+        passes.read_out,
+        memory.weights,
+        memory.states[first_labelled + 1],
+        memory.outputs,
+        memory.scratch,
+        labelled,
+    )
     labels, weight = memory.labels[first_labelled], 1 / (batch * labelled)
     call(
         passes.score,
-        memory.gradient,
         labels,
         memory.outputs,
         memory.tallies,
@@ -92,43 +95,57 @@ def _backpropagate(
     plan: Plan, passes: Passes, memory: Memory, first_labelled: int, steps: int, pace: float
 ) -> None:
     """Add the group's gradient. The error is cut every `truncation` steps, counted from the end."""
-    weights, states, saved, outputs = memory.weights, memory.states, memory.saved, memory.outputs
-    start = steps
-    while start > first_labelled:
-        stop, start = start, max(0, start - plan.truncation)
+    states, saved, deltas, outputs = memory.states, memory.saved, memory.deltas, memory.outputs
+    rows, factors = memory.symbols.shape[1], plan.factors
+    span = max(1, GRADIENT_DEPTH // rows)
+    goal, scale = (memory.weights, -pace) if plan.direct else (memory.gradient, 1.0)
+    stop = steps
+    while stop > first_labelled:
+        cut = max(0, stop - plan.truncation)
         memory.errors[:] = 0
-        call(
-            passes.backward,
-            weights,
-            memory.mirror,
-            memory.gradient,
-            memory.symbols,
-            states,
-            saved,
-            outputs,
-            memory.errors,
-            start,
-            stop,
-            first_labelled,
-        )
-    rows = memory.symbols.shape[1]
-    stride = max(1, GRADIENT_DEPTH // rows)
-    goal = weights if plan.direct else memory.gradient
-    if plan.rates[FEEDBACK] > 0:
-        factor = -pace * plan.rates[FEEDBACK] if plan.direct else 1.0
-        for step in range(start, steps, stride):
+        while stop > cut:
+            start = max(cut, stop - span)
             call(
-                passes.feedback_gradient,
-                goal,
-                factor,
-                states[step],
-                saved[step],
-                min(stride, steps - step) * rows,
+                passes.backward,
+                memory.weights,
+                memory.gradient,
+                memory.symbols,
+                states,
+                saved,
+                deltas[start if plan.direct else 0],
+                outputs,
+                memory.errors,
+                memory.scratch,
+                start,
+                stop,
+                first_labelled,
             )
-    factor = -pace * plan.rates[READOUT] if plan.direct else 1.0
-    for step in range(first_labelled, steps, stride):
-        count = min(stride, steps - step) * rows
-        call(passes.readout_gradient, goal, factor, states[step + 1], outputs[step - first_labelled], count)
+            if not plan.direct:  # While these steps are in the cache.
+                call(
+                    passes.step_gradient,
+                    goal,
+                    factors,
+                    scale,
+                    states[start],
+                    saved[start],
+                    deltas,
+                    (stop - start) * rows,
+                )
+            stop = start
+    for step in range(stop, steps if plan.direct else 0, span):
+        count = min(span, steps - step) * rows
+        call(passes.step_gradient, goal, factors, scale, states[step], saved[step], deltas[step], count)
+    for step in range(first_labelled, steps, span):
+        count = min(span, steps - step) * rows
+        call(
+            passes.readout_gradient,
+            goal,
+            factors,
+            scale,
+            states[step + 1],
+            outputs[step - first_labelled],
+            count,
+        )
 
 
 @entry
@@ -151,7 +168,16 @@ def train(plan: Plan, passes: Passes, source: Source, memory: Memory, until: int
             first_labelled = 0 if plan.every_step else steps - 1
             if plan.hidden_noise > 0 or plan.start_noise > 0:
                 _add_noise(plan, memory, progress.trial, count, steps)
-            call(passes.forward, memory.weights, memory.symbols, memory.states, memory.saved, steps, 1)
+            call(
+                passes.forward,
+                memory.weights,
+                memory.symbols,
+                memory.states,
+                memory.saved,
+                memory.scratch,
+                steps,
+                -1,
+            )
             loss += _score(plan, passes, memory, count, first_labelled, steps, batch)
             _backpropagate(plan, passes, memory, first_labelled, steps, pace)
             if plan.sensitivity_rate > 0:

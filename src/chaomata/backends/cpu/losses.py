@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from operator import add
 
-from chaomata.compiler.functions import exp, log, maximum, tanh
+from chaomata.compiler.functions import exp, log, tanh
 from chaomata.compiler.vectors import Array, Code, Condition, Index, Integer, Vector
 
 FAR_BELOW = -1e30  # what the padding after the last output reads as
@@ -39,6 +39,10 @@ class Answer:
 
     def is_label(self, column: Integer) -> Condition:
         return self.code.counting(column).equals(self.label.vector())
+
+
+def _larger(one: Vector, other: Vector) -> Vector:
+    return (one > other).choose(one, other)
 
 
 def sign_faults(answer: Answer) -> Vector:
@@ -80,7 +84,7 @@ def squared(answer: Answer, weight: Vector, target: Vector) -> Vector:
 def cross_entropy(answer: Answer, weight: Vector, target: Vector) -> Vector:
     """−log softmax(y)[label]"""
     code, outputs = answer.code, answer.outputs
-    largest = answer.over(answer.value, maximum).across(maximum)
+    largest = answer.over(answer.value, _larger).across(_larger)
     behind = largest - outputs.broadcast(0, answer.label)
 
     def exponential(column: Integer) -> Vector:

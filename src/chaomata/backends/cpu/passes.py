@@ -1,117 +1,98 @@
-"""The forward and backward passes through time, for any cell, as writers for `routines.compiled`.
+"""The passes through time, for any graph, as writers for `routines.compiled`.
 
-Arrays, all laid out by `Shape`:
-
-- `weights`, `gradient`: the flat parameters; `mirror`: their transposed copies.
-- `symbols[t, row]` (int32): the input of step t, which leads from `states[t]` to `states[t + 1]`.
-- `saved[t, row]`: the cell's values at step t. The backward pass replaces them with the feedback errors.
-- `outputs[t, row]`: the readout of `states[t + 1]`. The loss replaces it with its error.
-- `errors[row]`: the loss's gradient at the state that the backward pass has reached.
+`Layout` says what the arrays hold. `symbols[t, row]` (int32) is the input of step t, which leads from
+`states[t]` to `states[t + 1]`, and `errors[t % 2]` is the loss's gradient at `states[t]`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from operator import add
 
-from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.layout import Layout, Outer, Shape
+from chaomata.backends.cpu.loops import write_loop
 from chaomata.backends.cpu.losses import LOSSES, RULES, Answer
-from chaomata.compiler.products import Finish, Order, multiply, multiply_transposed, transpose
+from chaomata.backends.cpu.memory import Place, Record
+from chaomata.backends.cpu.schedule import Loop, Product, Program
+from chaomata.backends.cpu.weights import Block
+from chaomata.compiler.products import Order, multiply, multiply_transposed, transpose
 from chaomata.compiler.vectors import Array, Code, Index, Integer, Vector
 
+Arrays = Mapping[str, Array]
 
-def parameter(shape: Shape, flat: Array, name: str) -> Array:
-    block = shape.blocks[name]
+
+def _at(arrays: Arrays, place: Place) -> Array:
+    return arrays[place.array] + place.offset
+
+
+def _matrix(flat: Array, block: Block) -> Array:
     return (flat + block.start).rows(block.stride)
 
 
-def at_step(shape: Shape, array: Array, stride: int, step: Integer) -> Array:
+def _at_step(shape: Shape, array: Array, record: Record, step: Integer) -> Array:
     """The [row, item] matrix of one step of a [step, row, item] array."""
-    return (array + step * (shape.rows * stride)).rows(stride)
+    return (array + step * (shape.rows * record.stride)).rows(record.stride)
 
 
-def _gather(shape: Shape, array: Array, count: int) -> list[Vector]:
-    return [array[0, part * shape.width] for part in range(count)]
-
-
-def _scatter(shape: Shape, array: Array, values: list[Vector]) -> None:
-    for part, value in enumerate(values):
-        array[0, part * shape.width] = value
-
-
-def _summed(first: list[Vector], second: list[Vector]) -> list[Vector]:
-    return [one + other for one, other in zip(first, second, strict=True)]
-
-
-def _columns(code: Code, shape: Shape) -> Iterator[Integer]:
-    """Cover one gate's width with bundles of vectors, the largest first."""
-    done, size = 0, 2
-    while size:
-        count = (shape.width - done) // (size * shape.lanes)
-        with code.bundles(size):
-            for bundle in code.range(count):
-                yield done + bundle * code.lanes
-        done, size = done + count * size * shape.lanes, size // 2
-
-
-def _adding(array: Array) -> Finish:
-    def finish(row: Integer, column: Integer, value: Vector) -> None:
-        array[row, column] += value
-
-    return finish
-
-
-def _storing(array: Array) -> Finish:
-    return lambda row, column, value: array.__setitem__((row, column), value)
-
-
-def _orders(code: Code, shape: Shape, step: Integer) -> Iterator[Order]:
-    """The order of a step's feedback product. The loop's body is written once for each that can occur."""
-    if shape.zigzag:
+def _orders(code: Code, layout: Layout, step: Integer | None) -> Iterator[Order]:
+    """The order of a step's product. The loop's body is written once for each that can occur."""
+    if step is not None and layout.zigzag:
         with code.either((code.index(step) & 1) > 0) as (odd, even):
             with odd:
                 yield "backwards"
             with even:
                 yield "forwards"
     else:
-        yield "exact" if shape.ordered else "forwards"
+        yield "exact" if layout.shape.ordered else "forwards"
 
 
-def step_forward(
-    code: Code,
-    shape: Shape,
-    weights: Array,
-    symbols: Array,
-    before: Array,
-    after: Array,
-    saved: Array,
-    step: Integer,
+def _write_product(
+    code: Code, layout: Layout, product: Product, arrays: Arrays, rows: int, order: Order
 ) -> None:
-    """One step of every row. `after` may be `before`."""
-    cell, gates = shape.cell, shape.cell.GATES
-    feedback_weights = parameter(shape, weights, "feedback_weights")
-    sizes = shape.rows, shape.gates_width, shape.hidden_size
-    for order in _orders(code, shape, step):
-        multiply(code, before, feedback_weights, *sizes, _storing(saved), order)
-    for row in code.range(shape.rows):
-        symbol = symbols.integer(0, row)
-        inputs = parameter(shape, weights, "input_weights").at(symbol.at_least(0) if shape.ragged else symbol)
-        for column in _columns(code, shape):
-            drive = _gather(shape, inputs + column, gates)
-            feedback = _gather(shape, saved.at(row, column), gates)
-            if shape.bias:
-                drive = _summed(
-                    drive, _gather(shape, parameter(shape, weights, "input_bias") + column, gates)
-                )
-                feedback = _summed(
-                    feedback, _gather(shape, parameter(shape, weights, "feedback_bias") + column, gates)
-                )
-            old = _gather(shape, before.at(row, column), cell.PARTS)
-            new, kept = cell.forward(drive, feedback, old)
-            if shape.noisy:
-                new = [new[0] + after[row, column], *new[1:]]
-            if shape.ragged:
-                new = [(symbol > -1).choose(*pair) for pair in zip(new, old, strict=True)]
-            _scatter(shape, saved.at(row, column), kept)
-            _scatter(shape, after.at(row, column), new)
+    (place, term, adds), weights = product.goal, layout.weights
+    matrix, columns, depth = term.args[0], term.shape[-1], term.args[1].shape[-1]
+    left, result, count = _at(arrays, product.operand), _at(arrays, place), term.size // columns
+    strides = [(left.row_stride, result.row_stride), (depth, columns)]
+    if count > rows:  # A word's operand may have rows of its own, and the tiles take whichever are more.
+        rows, count, strides = count, rows, strides[::-1]
+    by_dots = term.op == "back" and matrix not in weights.mirrors
+    block = weights.mirrors[matrix] if term.op == "back" and not by_dots else weights.blocks[matrix]
+    for turn in code.range(count):
+        operand, goal = (
+            (x + turn * far).rows(near) for x, near, far in zip((left, result), *strides, strict=True)
+        )
+
+        def finish(row: Integer, column: Integer, value: Vector, goal: Array = goal) -> None:
+            goal[row, column] = value + goal[row, column] if adds else value
+
+        method = multiply_transposed if by_dots else multiply
+        method(code, operand, _matrix(arrays["weights"], block), rows, columns, depth, finish, order)
+
+
+def run(
+    code: Code, layout: Layout, program: Program, arrays: Arrays, rows: int, step: Integer | None = None
+) -> None:
+    for item in program:
+        if isinstance(item, Loop):
+            write_loop(code, item, arrays, rows)
+        else:
+            for order in _orders(code, layout, step):
+                _write_product(code, layout, item, arrays, rows, order)
+
+
+def prepare(code: Code, shape: Shape, weights: Array) -> None:
+    """Bring all that follows from the parameters up to date."""
+    layout = shape.layout
+    run(code, layout, layout.weights.prepare, {"weights": weights}, 1)
+    for matrix, mirror in layout.weights.mirrors.items():
+        stored, columns = (
+            _matrix(weights, layout.weights.blocks[matrix]),
+            (mirror.stop - mirror.start) // mirror.stride,
+        )
+        transpose(code, stored, matrix.shape[1], columns, _matrix(weights, mirror))
+
+
+def pull(code: Code, shape: Shape, weights: Array, gradient: Array) -> None:
+    """Add the gradients of the derived terms to those of the parameters."""
+    run(code, shape.layout, shape.layout.pull, {"weights": weights, "gradient": gradient}, 1)
 
 
 def forward(
@@ -121,35 +102,45 @@ def forward(
     symbols: Array,
     states: Array,
     saved: Array,
+    scratch: Array,
     steps: Index,
-    record: Index,
+    mask: Index,
 ) -> None:
-    """Run `steps` steps. With `record` 0 in place of 1, every step overwrites `states[0]` and `saved[0]`."""
+    """Run `steps` steps, with state t in `states[t & mask]`: −1 keeps them all, and 1 the last two."""
+    layout = shape.layout
+    fixed = {"weights": weights, "scratch": scratch.rows(layout.scratch.stride)}
+    run(code, layout, layout.begin.forward, fixed | {"after": states.rows(layout.states.stride)}, shape.rows)
     for step in code.range(steps):
-        slot = step * record
-        before, after = (at_step(shape, states, shape.state_stride, slot + later) for later in (0, record))
-        kept = at_step(shape, saved, shape.saved_stride, slot)
-        step_forward(code, shape, weights, symbols + step * shape.rows, before, after, kept, step)
+        before, after = (_at_step(shape, states, layout.states, code.index(step + x) & mask) for x in (0, 1))
+        arrays = {"before": before, "after": after, "saved": _at_step(shape, saved, layout.saved, step)}
+        run(
+            code,
+            layout,
+            layout.step.forward,
+            fixed | arrays | {"symbols": symbols + step * shape.rows},
+            shape.rows,
+            step,
+        )
 
 
-def read_out(code: Code, shape: Shape, weights: Array, states: Array, outputs: Array, steps: Index) -> None:
-    """outputs[t] = W_out h[t] + b_out, for the first `steps` steps of both arrays."""
-    matrix, bias = (parameter(shape, weights, name) for name in ("readout_weights", "readout_bias"))
+def read_out(
+    code: Code, shape: Shape, weights: Array, states: Array, outputs: Array, scratch: Array, steps: Index
+) -> None:
+    """The scores of the first `steps` steps of `states`."""
+    layout = shape.layout
     for step in code.range(steps):
-        result = at_step(shape, outputs, shape.output_stride, step)
-
-        def finish(row: Integer, column: Integer, value: Vector, result: Array = result) -> None:
-            result[row, column] = value + bias[0, column]
-
-        hidden = at_step(shape, states, shape.state_stride, step)
-        order: Order = "exact" if shape.ordered else "forwards"
-        multiply(code, hidden, matrix, shape.rows, shape.n_outputs, shape.hidden_size, finish, order)
+        arrays = {
+            "weights": weights,
+            "scratch": scratch.rows(layout.scratch.stride),
+            "after": _at_step(shape, states, layout.states, step),
+            "outputs": _at_step(shape, outputs, layout.outputs, step),
+        }
+        run(code, layout, layout.readout.forward, arrays, shape.rows)
 
 
 def score(
     code: Code,
     shape: Shape,
-    gradient: Array,
     labels: Array,
     outputs: Array,
     tallies: Array,
@@ -158,194 +149,130 @@ def score(
     weight: Vector,
     target: Vector,
 ) -> None:
-    """Replace `steps` ≥ 1 steps of outputs with `weight` times their errors, and sum b_out's gradient.
+    """Replace `steps` ≥ 1 steps of scores with `weight` times their errors.
 
     Rows from `count` on get no error. `tallies[row, 0]` is a row's summed loss, and `tallies[row, 1]` is 0 if
     all its answers were right, each in every lane.
     """
-    bias, tallies = parameter(shape, gradient, "readout_bias"), tallies.rows(2 * shape.lanes)
+    tallies = tallies.rows(2 * shape.lanes)
     for row in code.range(shape.rows):
 
         def add_step(step: Integer, totals: list[Vector], row: Integer = row) -> list[Vector]:
-            own = at_step(shape, outputs, shape.output_stride, step).at(row)
+            own = _at_step(shape, outputs, shape.layout.outputs, step).at(row)
             label = labels.rows(shape.rows).integer(step, row).at_least(0)
-            answer = Answer(code, own, shape.n_outputs, label)
+            answer = Answer(code, own, shape.structure.n_outputs, label)
             faults = RULES[shape.correct](answer)
             loss = LOSSES[shape.loss](answer, (count > row).choose(weight, 0), target)
-            for vector in code.range(shape.output_stride // shape.lanes):
-                bias[0, vector * shape.lanes] += own[0, vector * shape.lanes]
-            return _summed(totals, [loss, faults])
+            return [totals[0] + loss, totals[1] + faults]
 
         for place, total in enumerate(code.fold(steps, add_step, [code.vector(0)] * 2)):
             tallies[row, place * shape.lanes] = total.across(add)
 
 
-def reflect(code: Code, shape: Shape, weights: Array, mirror: Array) -> None:
-    """Bring `mirror` up to date with `weights`."""
-    for name, block in shape.mirror.items():
-        copy = (mirror + block.start).rows(block.stride)
-        transpose(code, parameter(shape, weights, name), shape.hidden_size, block.rows, copy)
-
-
-def _pull_back(
-    code: Code,
-    shape: Shape,
-    weights: Array,
-    mirror: Array,
-    name: str,
-    errors: Array,
-    depth: int,
-    finish: Finish,
-    order: Order = "forwards",
-) -> None:
-    """The error at h, given `errors` at the `depth` results of the matrix `name`."""
-    if block := shape.mirror.get(name):
-        matrix = (mirror + block.start).rows(block.stride)
-        multiply(code, errors, matrix, shape.rows, shape.hidden_size, depth, finish)
-    else:
-        multiply_transposed(
-            code, errors, parameter(shape, weights, name), shape.rows, shape.hidden_size, depth, finish, order
-        )
-
-
-def step_backward(
-    code: Code,
-    shape: Shape,
-    weights: Array,
-    mirror: Array,
-    before: Array,
-    saved: Array,
-    errors: Array,
-    feedback_errors: Array,
-    step: Integer,
-    learning: tuple[Array, Array] | None = None,
-) -> None:
-    """Carry `errors` from the state after a step to the state `before` it.
-
-    `feedback_errors` may be `saved`. Giving `before` and `saved` a row stride of 0 sends many errors back
-    along one trajectory. `learning` = (symbols, gradient) sums the inputs' and biases' gradients too.
-    """
-    cell = shape.cell
-    for row in code.range(shape.rows):
-        symbol = learning[0].integer(0, row) if learning else code.index(0)
-        for column in _columns(code, shape):
-            error = _gather(shape, errors.at(row, column), cell.PARTS)
-            if shape.ragged:
-                error = [(symbol > -1).choose(part, 0) for part in error]
-            kept, old = (
-                _gather(shape, saved.at(row, column), cell.SAVED),
-                _gather(shape, before.at(row, column), cell.PARTS),
-            )
-            drive, feedback, direct = cell.backward(kept, old, error)
-            _scatter(shape, feedback_errors.at(row, column), feedback)
-            for part, value in enumerate(direct):
-                if value is not None:
-                    errors[row, column + part * shape.width] = value
-            if learning:
-                sums: list[tuple[str, Integer, list[Vector]]]
-                sums = [("input_weights", symbol.at_least(0) if shape.ragged else symbol, drive)]
-                if shape.bias:
-                    sums += [("input_bias", 0, drive), ("feedback_bias", 0, feedback)]
-                for name, line, values in sums:
-                    total = parameter(shape, learning[1], name).at(line, column)
-                    _scatter(shape, total, _summed(_gather(shape, total, cell.GATES), values))
-    finish = _storing(errors) if direct[0] is None else _adding(errors)
-    # Against the forward pass, whose last step has just ended where this one begins.
-    for order in _orders(code, shape, step + 1):
-        _pull_back(
-            code,
-            shape,
-            weights,
-            mirror,
-            "feedback_weights",
-            feedback_errors,
-            shape.gates_width,
-            finish,
-            order,
-        )
+def _history(shape: Shape, states: Array, saved: Array, step: Integer) -> dict[str, Array]:
+    before, after = (_at_step(shape, states, shape.layout.states, step + later) for later in (0, 1))
+    return {"before": before, "after": after, "saved": _at_step(shape, saved, shape.layout.saved, step)}
 
 
 def backward(
     code: Code,
     shape: Shape,
     weights: Array,
-    mirror: Array,
     gradient: Array,
     symbols: Array,
     states: Array,
     saved: Array,
+    deltas: Array,
     outputs: Array,
     errors: Array,
+    scratch: Array,
     start: Index,
     stop: Index,
     first_labelled: Index,
 ) -> None:
-    """Carry `errors` back through steps `stop` − 1 down to `start`, and sum input and bias gradients.
+    """Carry `errors` back through steps `stop` − 1 down to `start`, and sum all gradients but the matrices'.
 
-    Steps from `first_labelled` on add the error in `outputs[step − first_labelled]`.
+    `deltas` begins at step `start`, and `outputs` at step `first_labelled`.
     """
-    errors = errors.rows(shape.state_stride)
+    layout = shape.layout
+    fixed = {"weights": weights, "gradient": gradient, "scratch": scratch.rows(layout.scratch.stride)}
     for turn in code.range(stop - start):
         step = stop - 1 - turn
+        arrays = fixed | _history(shape, states, saved, step)
+        arrays |= {
+            "symbols": symbols + step * shape.rows,
+            "earlier": _at_step(shape, errors, layout.states, step & 1),
+            "later": _at_step(shape, errors, layout.states, (step + 1) & 1),
+            "deltas": _at_step(shape, deltas, layout.deltas, step - start),
+            "outputs": _at_step(shape, outputs, layout.outputs, step - first_labelled),
+        }
         with code.when(step > first_labelled - 1):
-            output_errors = at_step(shape, outputs, shape.output_stride, step - first_labelled)
-            _pull_back(
-                code,
-                shape,
-                weights,
-                mirror,
-                "readout_weights",
-                output_errors,
-                shape.n_outputs,
-                _adding(errors),
-            )
-        before, kept = (
-            at_step(shape, states, shape.state_stride, step),
-            at_step(shape, saved, shape.saved_stride, step),
-        )
-        step_backward(
+            run(code, layout, layout.readout.backward, arrays, shape.rows)
+        # Against the forward pass, whose last step has just ended where this one begins.
+        run(code, layout, layout.step.backward, arrays, shape.rows, step + 1)
+    with code.when(code.index(1) > start):
+        run(
             code,
-            shape,
-            weights,
-            mirror,
-            before,
-            kept,
-            errors,
-            kept,
-            step,
-            (symbols + step * shape.rows, gradient),
+            layout,
+            layout.begin.backward,
+            fixed | {"later": errors.rows(layout.states.stride)},
+            shape.rows,
         )
 
 
-def _add_outer_products(
+def _add_outers(
     code: Code,
     shape: Shape,
-    matrix: Array,
-    factor: Vector,
-    states: Array,
-    errors: Array,
-    columns: int,
+    outers: list[Outer],
+    arrays: Arrays,
+    flat: Array,
+    factors: Array,
+    scale: Vector,
     count: Index,
 ) -> None:
-    def finish(row: Integer, column: Integer, value: Vector) -> None:
-        matrix[row, column] += factor * value
+    blocks = shape.layout.weights.blocks
+    for product, operand, error in outers:
+        columns, depth = (matrix := product.args[0]).shape
+        goal = _matrix(flat, blocks[matrix])
+        factor = scale * factors.broadcast(0, list(map(id, blocks)).index(id(matrix)))
 
-    multiply(
-        code, states.rows(shape.state_stride).transposed, errors, shape.hidden_size, columns, count, finish
-    )
+        def finish(
+            row: Integer, column: Integer, value: Vector, goal: Array = goal, factor: Vector = factor
+        ) -> None:
+            goal[row, column] += factor * value
+
+        for turn in code.range(product.size // columns):
+            left, right = _at(arrays, operand) + turn * depth, _at(arrays, error) + turn * columns
+            multiply(code, left.transposed, right, depth, columns, count, finish)
 
 
-def feedback_gradient(
-    code: Code, shape: Shape, flat: Array, factor: Vector, states: Array, saved: Array, count: Index
+def step_gradient(
+    code: Code,
+    shape: Shape,
+    flat: Array,
+    factors: Array,
+    scale: Vector,
+    states: Array,
+    saved: Array,
+    deltas: Array,
+    count: Index,
 ) -> None:
-    """W_hh in `flat` += factor Σ hᵀ error, over the first `count` ≥ 1 (step, row) pairs."""
-    matrix, errors = parameter(shape, flat, "feedback_weights"), saved.rows(shape.saved_stride)
-    _add_outer_products(code, shape, matrix, factor, states, errors, shape.gates_width, count)
+    """Add `scale` × its block's factor × its gradient to each matrix, over `count` ≥ 1 (step, row) pairs."""
+    arrays = _history(shape, states, saved, 0) | {"deltas": deltas.rows(shape.layout.deltas.stride)}
+    _add_outers(code, shape, shape.layout.step.outers, arrays, flat, factors, scale, count)
 
 
 def readout_gradient(
-    code: Code, shape: Shape, flat: Array, factor: Vector, states: Array, outputs: Array, count: Index
+    code: Code,
+    shape: Shape,
+    flat: Array,
+    factors: Array,
+    scale: Vector,
+    states: Array,
+    outputs: Array,
+    count: Index,
 ) -> None:
-    """The same for W_out."""
-    matrix, errors = parameter(shape, flat, "readout_weights"), outputs.rows(shape.output_stride)
-    _add_outer_products(code, shape, matrix, factor, states, errors, shape.n_outputs, count)
+    """The same for the readout's."""
+    layout = shape.layout
+    arrays = {"after": states.rows(layout.states.stride), "outputs": outputs.rows(layout.outputs.stride)}
+    _add_outers(code, shape, layout.readout.outers, arrays, flat, factors, scale, count)

@@ -10,8 +10,8 @@ from chaomata.backends.cpu.optimizers import Optimizer
 
 # Why the loop returned.
 PAUSED, PASSED, DIVERGED = range(3)
-# Rows of `Plan.blocks` and `Plan.rates`, in the order of `Shape.blocks`.
-FEEDBACK, READOUT, READOUT_BIAS, FEEDBACK_BIAS, INPUT_BIAS, INPUT = range(6)
+# Columns of `Plan.blocks`. A block is DIRECT if the backward pass updates it, and SIGNED if the inputs are ±1.
+START, STOP, DIRECT, SIGNED = range(4)
 
 PROGRESS = np.dtype(
     [
@@ -50,8 +50,7 @@ class Plan(NamedTuple):
     length_key: np.uint64
     noise_key: np.uint64
     curriculum: Curriculum
-    hidden_size: int
-    width: int
+    noise_size: int
     every_step: bool
     target: float
     truncation: int
@@ -59,15 +58,17 @@ class Plan(NamedTuple):
     start_noise: float
     optimizer: Optimizer
     blocks: NDArray[np.int64]
-    """[parameter, (start, stop)] in the flat arrays."""
+    """A row for each parameter. Feedback matrices come first."""
     rates: NDArray[np.float64]
+    factors: Floats
+    """On each matrix's gradient: its rate if the plan is `direct`, and otherwise 1."""
     rate_decay: float
     direct: bool
     """Plain gradient descent on one group: the big matrices are updated with no stop in `gradient`."""
-    diagonal_only: bool
-    signed_input: bool
     sensitivity_rate: float
     sensitivity_memory: float
+    sensitivity_bias: int
+    """Where the bias that it adjusts begins, or −1."""
 
 
 class Passes(NamedTuple):
@@ -77,9 +78,10 @@ class Passes(NamedTuple):
     read_out: int
     score: int
     backward: int
-    feedback_gradient: int
+    step_gradient: int
     readout_gradient: int
-    reflect: int
+    pull: int
+    prepare: int
 
 
 class Memory(NamedTuple):
@@ -94,13 +96,16 @@ class Memory(NamedTuple):
     reached: NDArray[np.int64]
     """The trial at which each stage began, or −1."""
     history: NDArray[np.float64]
-    mirror: Floats
+    mask: Floats
+    """1 for the weights that learn and 0 for the others, or empty if all of a parameter do or none."""
     gradient: Floats
     adjustment: Floats
     symbols: Integers
     labels: Integers
     states: Floats
     saved: Floats
+    deltas: Floats
+    scratch: Floats
     outputs: Floats
     tallies: Floats
     errors: Floats

@@ -7,16 +7,16 @@ hidden state, and ∂s/∂b = −2 o (1 − o²) ‖w‖.
 
 import numpy as np
 
-from chaomata.backends.cpu.plan import FEEDBACK, FEEDBACK_BIAS, Memory, Passes, Plan
+from chaomata.backends.cpu.plan import STOP, Memory, Passes, Plan
 from chaomata.compiler.jit import inner
 from chaomata.compiler.routines import call
 
 
 @inner
 def add_adjustment(plan: Plan, passes: Passes, memory: Memory, steps: int, count: int, weight: float) -> None:
-    """Add the climb of the group that has just run to `adjustment`. It uses `saved` as scratch."""
-    size, rows = plan.hidden_size, memory.symbols.shape[1]
-    stride = plan.blocks[FEEDBACK, 1] // size
+    """Add the climb of the group that has just run to `adjustment`. It uses `deltas` as scratch."""
+    size, rows = len(memory.sensitivity), memory.symbols.shape[1]
+    stride = plan.blocks[0, STOP] // size
     rate, forgetting = np.float32(plan.sensitivity_rate * weight), np.float32(1 - plan.sensitivity_memory)
     norms, slopes, bends = memory.unit_sums[0], memory.unit_sums[1], memory.unit_sums[2]
     for unit in range(size):
@@ -39,12 +39,13 @@ def add_adjustment(plan: Plan, passes: Passes, memory: Memory, steps: int, count
                 bend = np.float32(-2) * output * slope * norms[unit]
                 slopes[unit] += slope
                 bends[unit] += bend
-                memory.saved[step, row, unit] = bend
-    call(passes.feedback_gradient, memory.adjustment, rate, memory.states, memory.saved, steps * rows)
+                memory.deltas[step, row, unit] = bend
+    states, saved, deltas = memory.states, memory.saved, memory.deltas
+    call(passes.step_gradient, memory.adjustment, plan.factors, rate, states, saved, deltas, steps * rows)
     for source in range(size):
         for unit in range(size):
             item = source * stride + unit
             memory.adjustment[item] += rate * slopes[unit] * (memory.weights[item] / norms[unit])
-    if plan.rates[FEEDBACK_BIAS] > 0:
+    if plan.sensitivity_bias >= 0:
         for unit in range(size):
-            memory.adjustment[plan.blocks[FEEDBACK_BIAS, 0] + unit] += rate * bends[unit]
+            memory.adjustment[plan.sensitivity_bias + unit] += rate * bends[unit]

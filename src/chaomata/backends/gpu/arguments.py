@@ -10,18 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.backends.cpu.layout import Shape
-from chaomata.backends.cpu.plan import FEEDBACK, INPUT, INPUT_BIAS, READOUT, READOUT_BIAS, Memory, Plan
+from chaomata.backends.cpu.launch import Member
+from chaomata.backends.cpu.plan import SIGNED
 from chaomata.backends.cpu.sampling import Source
-
-
-class Member(NamedTuple):
-    """One network, as the CPU's loop takes it."""
-
-    shape: Shape
-    plan: Plan
-    source: Source
-    memory: Memory
 
 
 class State(NamedTuple):
@@ -44,6 +35,14 @@ class Scratch(NamedTuple):
     states: Any
 
 
+_BLOCKS = {
+    "feedback": "rnn.weight_hh_l0",
+    "input": "rnn.weight_ih_l0",
+    "input_bias": "rnn.bias_ih_l0",
+    "feedback_bias": "rnn.bias_hh_l0",
+    "readout": "readout.weight",
+    "readout_bias": "readout.bias",
+}
 # A column for each constant of a network.
 _JOB = np.dtype(
     [
@@ -81,27 +80,30 @@ def starts(sizes: Sequence[int]) -> NDArray[np.int64]:
 
 
 def _constants(member: Member) -> dict[str, Any]:
-    shape, plan, source, _ = member
-    curriculum, rates = plan.curriculum, plan.rates
+    shape, plan, source = member.shape, member.plan, member.source
+    curriculum, weights = plan.curriculum, shape.layout.weights
+    blocks = {short: weights.blocks[weights.held[name]] for short, name in _BLOCKS.items()}
+    rates = {short: plan.rates[list(weights.held).index(name)] for short, name in _BLOCKS.items()}
+    signed = bool(plan.blocks[:, SIGNED].any())
     return {
         **plan._asdict(),
-        "n_outputs": member.shape.n_outputs,
-        "correct_by_sign": member.shape.correct == "sign",
         **curriculum._asdict(),
-        **{f"{name.removesuffix('_weights')}_at": block.start for name, block in shape.blocks.items()},
-        "stride": shape.width,
+        **{f"{name}_at": block.start for name, block in blocks.items()},
+        **{f"{name}_rate": rate for name, rate in rates.items()},
+        "hidden_size": shape.structure.units,
+        "n_outputs": shape.structure.n_outputs,
+        "correct_by_sign": shape.correct == "sign",
+        "diagonal_only": member.memory.mask.size > 0,
+        "stride": blocks["feedback"].stride,
         "n_symbols": source.n_symbols,
-        "output_stride": shape.output_stride,
+        "output_stride": blocks["readout"].stride,
         "last_stage": len(curriculum.lengths) - 1,
         "trial_key": plan.trial_key.view(np.int64),
         "length_key": plan.length_key.view(np.int64),
-        "feedback_rate": rates[FEEDBACK],
-        "readout_rate": rates[READOUT],
-        "readout_bias_rate": rates[READOUT_BIAS],
-        "bias_rate": rates[INPUT_BIAS],
+        "bias_rate": rates["input_bias"],
         # A signed code moves a symbol's row by 4 times its gradient, and every row by n − 4 times their sum.
-        "input_rate": rates[INPUT] * (4 if plan.signed_input else 1),
-        "shared_input_rate": rates[INPUT] * (source.n_symbols - 4) * plan.signed_input,
+        "input_rate": rates["input"] * (4 if signed else 1),
+        "shared_input_rate": rates["input"] * (source.n_symbols - 4) * signed,
     }
 
 
@@ -122,7 +124,7 @@ def _number_sources(members: Sequence[Member]) -> tuple[list[int], list[Source]]
     by_identity: dict[int, int] = {}
     by_content: dict[tuple[bytes, ...], int] = {}
     distinct: list[Source] = []
-    for _, _, source, _ in members:
+    for source in (member.source for member in members):
         if id(source) not in by_identity:
             content = tuple(np.asarray(part).tobytes() for part in source)
             by_identity[id(source)] = by_content.setdefault(content, len(distinct))

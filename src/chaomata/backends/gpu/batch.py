@@ -10,9 +10,10 @@ import triton
 import triton.language as tl
 from numpy.typing import NDArray
 
+from chaomata.backends.cpu.launch import Member
 from chaomata.backends.cpu.plan import Memory
 from chaomata.backends.gpu import loop
-from chaomata.backends.gpu.arguments import Member, Scratch, State, constants, scratch_steps, starts
+from chaomata.backends.gpu.arguments import Scratch, State, constants, scratch_steps, starts
 
 LAUNCH_STEPS = 400_000  # for each multiprocessor in one launch; meant to take a few tenths of a second
 ALIGNMENT = 16  # bytes
@@ -61,7 +62,7 @@ class Batch:
 
     def __init__(self, members: Sequence[Member], device: str | None = None) -> None:
         self.device = torch.device(device or ("cpu" if interpreted() else "cuda"))
-        self.tiling = TILINGS[capacity(max(member.shape.hidden_size for member in members))]
+        self.tiling = TILINGS[capacity(max(member.shape.structure.units for member in members))]
         self.jobs, self.sources = (
             type(columns)(*map(self._upload, columns)) for columns in constants(members)
         )

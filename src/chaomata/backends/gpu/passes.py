@@ -1,6 +1,6 @@
 """One trial of one tanh network. The feedback matrix W [source, target] lives in registers, as `tiles`.
 
-The other weights stay in the flat array of `layout.Shape`, since their sizes depend on the machine. Vectors
+The other weights stay in the flat array of `cpu.weights`, since their sizes depend on the machine. Vectors
 have `tiling.width` items, of which those past the hidden size are always 0.
 """
 

@@ -1,5 +1,1 @@
-"""Small perturbations of a trajectory, for any cell.
-
-`exponents` measures their growth, with `single` (compiled, float32) where that resolves it and with `double`
-(NumPy, float64) where it does not. Both use the cells' own forward and backward steps.
-"""
+"""Lyapunov exponents: compiled, in float32, where that resolves them, and in NumPy's float64 where not."""

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chaomata.arrays import Doubles, Integers
-from chaomata.backends.cpu.tangents import double, single
-from chaomata.cells import CELLS
+from chaomata.backends.cpu.tangents import single
+from chaomata.backends.numpy import step as double
+from chaomata.graph.structure import Structure
 from chaomata.resources import single_threaded_blas
 
 BATCHES = 10
@@ -51,8 +52,8 @@ def from_growth(logs: Doubles, batches: Integers, unbounded: bool = False) -> Ex
 
 
 def exponents(
-    cell: str,
-    parameters: Mapping[str, Any],
+    structure: Structure,
+    weights: Mapping[str, Any],
     symbols: Integers | None,
     count: int,
     steps: int,
@@ -61,22 +62,18 @@ def exponents(
     random: np.random.Generator,
 ) -> Exponents:
     """The `count` largest exponents of finite weights, under `total_steps` valid `symbols` or no input."""
-    rows, units = parameters["feedback_weights"].shape
-    size, total = CELLS[cell].PARTS * units, total_steps(steps, discard)
+    size, network = structure.wiring.size, (structure, weights, symbols is None)
     if symbols is None:
-        parameters = {**parameters, "input_weights": np.zeros((rows, 1), np.float32)}
-        symbols = np.zeros(total, np.int32)
+        symbols = np.zeros(total_steps(steps, discard), np.int32)
     start, vectors = random.uniform(-start_range, start_range, size), random.normal(size=(count, size))
     if not discard:  # Otherwise the first discarded step makes them orthonormal.
         with single_threaded_blas():
             vectors = np.linalg.qr(vectors.T)[0].T
     batches = batch_of_each(steps, discard)
     arguments = start, vectors, symbols[: discard + steps], batches[: discard + steps]
-    found = single.log_growth(cell, parameters, *arguments) or single.log_growth(
-        cell, parameters, *arguments, longest=1
-    )
+    found = single.log_growth(*network, *arguments) or single.log_growth(*network, *arguments, longest=1)
     if found is None:
-        step = double.Step(cell, parameters)
+        step = double.Step(*network)
         with single_threaded_blas():
             found = double.log_growth(step, start, vectors, symbols, batches), step.unbounded
     return from_growth(found[0], batches, found[1])

@@ -1,20 +1,22 @@
 """The growth of volumes along a trajectory, compiled, in float32."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from math import ceil
 from typing import Any
 
 import numpy as np
 
 from chaomata.arrays import Doubles, Floats, Integers
-from chaomata.backends.cpu.layout import Shape, zeros
+from chaomata.backends.cpu.inference import prepared
+from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.memory import zeros
 from chaomata.backends.cpu.tangents import routines
-from chaomata.backends.cpu.tangents.double import LARGEST_STATE, SMALLEST_STATE
 from chaomata.backends.cpu.tangents.routines import BLOCK
+from chaomata.backends.numpy.step import LARGEST_STATE, SMALLEST_STATE
 from chaomata.compiler.jit import entry, inner
 from chaomata.compiler.routines import call, compiled
 from chaomata.compiler.subnormals import flush_subnormals, restore_float_mode
+from chaomata.graph.structure import Structure
 
 CALL_WORK = 10**9  # multiply-adds in one call, which bounds the wait for Ctrl-C
 LONGEST_INTERVAL = 16  # steps between orthonormalisations
@@ -95,7 +97,7 @@ def _orthonormalise(remove: int, vectors: Floats, overlaps: Floats, logs: Double
 def _grow(
     addresses: tuple[int, int],
     arrays: tuple[Floats, Floats, Floats],
-    stack: Floats,
+    stacks: Floats,
     scratch: Floats,
     symbols: Integers,
     batches: Integers,
@@ -103,15 +105,16 @@ def _grow(
     interval: int,
     longest: int,
 ) -> tuple[int, int, int, bool]:
-    """Carry the state and the vectors in `stack` through `symbols`.
+    """Carry the state and the vectors in `stacks[0]` through `symbols`. Steps write to each stack in turn.
 
     Returns the next interval (0 at a loss), the numbers of blurred steps and of those with too few slopes
     that are not faint, and whether the state outgrew its range.
     """
-    (advance, remove), (weights, slopes, overlaps), vectors = addresses, arrays, stack[1:]
+    (advance, remove), (weights, slopes, overlaps) = addresses, arrays
     mode, count, steps, blurs, faint, unbounded = flush_subnormals(), logs.shape[1], 0, 0, 0, False
     for time in range(len(symbols)):
-        call(advance, weights, stack, scratch, slopes, symbols[time])
+        stack = stacks[1 - (time & 1)]
+        call(advance, weights, stacks[time & 1], stack, scratch, slopes, symbols[time:])
         unbounded |= _confine(stack[0])
         if _count_over(slopes, FAINT_SLOPE**2) < count:
             faint += 1
@@ -121,7 +124,7 @@ def _grow(
         steps += 1
         if steps < interval and time + 1 < len(symbols) and batches[time + 1] == batches[time]:
             continue
-        met = _orthonormalise(remove, vectors, overlaps, logs[batches[time]])
+        met = _orthonormalise(remove, stack[1:], overlaps, logs[batches[time]])
         if met == LOSS or (met == BLUR and steps > 1):
             interval = 0
             break
@@ -134,13 +137,10 @@ def _grow(
     return interval, blurs, faint, unbounded
 
 
-# Shapes are kept because they cache their layout.
-_shape = lru_cache(maxsize=64)(Shape)
-
-
 def log_growth(
-    cell: str,
-    parameters: Mapping[str, Any],
+    structure: Structure,
+    weights: Mapping[str, Any],
+    silent: bool,
     start: Doubles,
     vectors: Doubles,
     symbols: Integers,
@@ -149,37 +149,27 @@ def log_growth(
 ) -> tuple[Doubles, bool] | None:
     """Σ log |R_ii| [batch, vector] of the QR method, and whether the state grew without bound.
 
-    The state runs from `start` under `symbols`, and `vectors` [count, parts × units] go with it.
+    The state runs from `start` under `symbols`, and `vectors` [count, number] go with it.
     Step t adds to row `batches[t]`; the first steps have −1, a last row that only lets them settle.
     Returns None if float32 does not resolve them all with up to `longest` steps between factorisations.
     """
-    units, count = parameters["feedback_weights"].shape[1], len(vectors)
-    shape = _shape(cell, units, parameters["input_weights"].shape[1], 1, 1 + count)
-    weights = shape.pack(
-        {
-            **parameters,
-            "readout_weights": np.zeros(units, np.float32),
-            "readout_bias": np.zeros(1, np.float32),
-        }
-    )
+    count = len(vectors)
+    programs = routines.tangents(shape := Shape(structure, 1 + count, silent=silent))
     advance = compiled(routines.advance, shape)
     remove = compiled(routines.remove_overlaps, shape) if count > 1 else advance
-    rows = BLOCK * ceil(count / BLOCK)
-    stack, scratch = zeros(1 + rows, shape.state_stride), zeros(1 + count, shape.saved_stride)
-    shape.state_view(stack)[: 1 + count] = np.vstack([start, vectors]).reshape(1 + count, -1, units)
-    fixed = (
-        (advance.address, remove.address),
-        (weights, zeros(shape.state_stride), zeros(rows)),
-        stack,
-        scratch,
-    )
+    rows, width = BLOCK * ceil(count / BLOCK), programs.layout.states.stride
+    stacks, scratch = zeros(2, 1 + rows, width), zeros(1 + count, programs.scratch.stride)
+    for inside, outside in programs.layout.parts:
+        stacks[0, 0, inside], stacks[0, 1 : 1 + count, inside] = start[outside], vectors[:, outside]
+    arrays = prepared(programs.layout, weights), zeros(width), zeros(rows)
+    fixed = (advance.address, remove.address), arrays, stacks, scratch
 
     logs, interval, doubts, unbounded = np.zeros((batches[-1] + 2, count)), 1, 0, False
-    stride = max(1, CALL_WORK // (count * (shape.size + 2 * count * shape.state_stride)))
+    stride = max(1, CALL_WORK // (count * (structure.wiring.work + 2 * count * width)))
     for at in range(0, len(symbols), stride):
         word, earlier = symbols[at : at + stride], logs.sum(axis=0)
         interval, blurs, faint, outgrew = _grow(*fixed, word, batches[at:], logs, interval, longest)
-        unbounded |= outgrew
+        stacks[0], unbounded = stacks[len(word) & 1], unbounded or outgrew
         if blurs or (faint and (logs.sum(axis=0) - earlier).min() < SUSPECT * len(word)):
             doubts += blurs + faint
         if not interval or doubts > TOLERATED * len(symbols):

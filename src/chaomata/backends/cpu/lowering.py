@@ -1,0 +1,53 @@
+"""Put a network's graph into the form that the CPU runs."""
+
+from collections.abc import Mapping, Sequence
+
+from chaomata.backends.cpu.memory import LINE, padded
+from chaomata.graph.access import Access, Shape, whole
+from chaomata.graph.terms import Term, evaluate, linear, number, place, rebuilt
+
+
+def _widened(term: Term, shape: Shape) -> Term:
+    strides = tuple(
+        stride * (size > 1) for stride, size in zip(whole(shape).strides, term.shape, strict=True)
+    )
+    return place(shape, [(term, Access(0, strides))])
+
+
+def is_lookup(term: Term) -> bool:
+    """A product with the one-hot input is one row of the stored matrix."""
+    return term.op == "linear" and term.args[1].op == "input"
+
+
+def lower(roots: Sequence[Term], given: Mapping[Term, Term], added: Mapping[Term, Term]) -> list[Term]:
+    """`roots`, with some terms `given` in place of others and some `added` to them.
+
+    Every product then has a vector, or rows of whole vectors, for its operand, and a term "matrix" for its
+    matrix. Products of weights alone become sums.
+    """
+    matrices: dict[tuple[Term, Shape], Term] = {}
+
+    def product(matrix: Term, operand: Term, shape: Shape) -> Term:
+        if (matrix, shape) not in matrices:
+            matrices[matrix, shape] = Term("matrix", shape, [_widened(matrix, shape)])
+        if is_lookup(operand):  # Rows of a table are not evenly spaced, so they are copied.
+            operand = Term("add", operand.shape, [operand, number(0, operand.shape)])
+        return linear(matrices[matrix, shape], operand)
+
+    def lowered(term: Term) -> Term:
+        matrix, operand = term.args
+        if term.is_static:
+            return (operand[..., None, :] * matrix).sum(-1)
+        rows, depth = matrix.shape
+        if (count := operand.size // depth) == 1:
+            return product(matrix, operand.reshape(depth), matrix.shape).reshape(term.shape)
+        shape = padded(rows, LINE), padded(depth, LINE)
+        result = product(matrix, _widened(operand.reshape(count, depth), (count, shape[1])), shape)
+        return result[:, :rows].reshape(term.shape)
+
+    def apply(term: Term, *args: Term) -> Term:
+        result = lowered(rebuilt(term, *args)) if term.op == "linear" else rebuilt(term, *args)
+        return result + added[term] if term in added else result
+
+    terms = evaluate(roots, given, apply)
+    return [terms[root] for root in roots]
