@@ -25,8 +25,7 @@ from chaomata.studies.environment import environment
 from chaomata.tasks.load import load_task
 from chaomata.training.comparison import TOLERANCE, difference_from_cpu
 from chaomata.training.device import check_device
-from chaomata.training.population import advance_together
-from chaomata.training.trainer import Trainer
+from chaomata.training.trainer import Trainer, advance_together
 
 TARGET = 5  # times the fastest peer
 SIGNIFICANCE = 0.05  # for the whole curve
@@ -78,7 +77,7 @@ def peer_inputs(trainers, trials):
     """The trainers' weights, symbols [trial, network, step] and labels [trial, network]."""
     words = np.empty((2, len(trainers), trainers[0].length, trials), np.int32)
     for trainer, symbols, labels in zip(trainers, *words, strict=True):
-        draw(trainer.source, trainer.plan.trial_key, 0, symbols, labels)
+        draw(trainer.member.source, trainer.plan.trial_key, 0, symbols, labels)
     weights = as_peers_hold([each.initial_network for each in trainers])
     return weights, words[0].transpose(2, 0, 1).copy(), words[1, :, -1].T.copy()
 

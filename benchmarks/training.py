@@ -1,6 +1,6 @@
 """Time `cm.train` beside PyTorch, JAX and the core's multiply-add peak, and print Markdown tables.
 
-python benchmarks/training.py [paper] [cells] [cores] [start] [--avx2] [--quick]
+python benchmarks/training.py [paper] [cells] [own] [cores] [start] [--avx2] [--quick]
 """
 
 import argparse
@@ -15,10 +15,11 @@ from itertools import product
 from math import ceil
 
 import numpy as np
-from measuring import best_seconds, on_one_core, print_table
+from measuring import best_seconds, on_one_core, print_table, timed
 
 import chaomata as cm
-from chaomata.backends.cpu.layout import zeros
+from chaomata import ops
+from chaomata.backends.cpu.memory import zeros
 from chaomata.backends.cpu.sampling import draw
 from chaomata.compiler.routines import compiled
 from chaomata.compiler.target import host
@@ -73,6 +74,8 @@ def _calibrated(prepare, least):
 
 
 def peer_weights(network, settings):
+    if network.cell == "MinimalGated":
+        return [np.ascontiguousarray(array.T) for array in network.weights.values()]
     names = ["input_weights", "feedback_weights", "readout_weights", "readout_bias"]
     names += ["input_bias", "feedback_bias"] * settings.hidden_bias
     return [np.ascontiguousarray(getattr(network, name).T) for name in names]
@@ -92,7 +95,7 @@ def compare(peers, recipe, **settings):
     settings |= {"test_trials": 1, "test_length": 1}
     untrained = cm.train(machine, recipe, trials=0, **settings)
     network = untrained.network
-    work = 3 * length * network.feedback_weights.size
+    work = 3 * length * sum(x.size for name, x in network.weights.items() if "_hh" in name and x.ndim > 1)
 
     def ours(updates):
         return partial(cm.train, machine, recipe, network=network, trials=updates * batch, **settings)
@@ -137,7 +140,10 @@ def paper_peers():
 def cell_peers(cell):
     from peers import jax_cells, pytorch
 
-    return {"PyTorch": (pytorch.cell_peer(cell, RATE), 1), "JAX": (jax_cells.peer(cell, RATE), 1)}
+    return {
+        "PyTorch": (pytorch.cell_peer(cell, RATE), 1),
+        "JAX": (jax_cells.peer(partial(jax_cells.gradient, cell), RATE), 1),
+    }
 
 
 CELL_SETTINGS = {
@@ -179,6 +185,42 @@ def cells(peak, quick):
     )
 
 
+class MinimalGated(cm.Cell):
+    """Zhou et al.'s minimal gated unit, as a user would write it. Its second product waits for its first."""
+
+    def parameters(self, inputs, units):
+        shapes = {"ih": (units, inputs), "hh": (units, units), "bias": (units,)}
+        return {f"{gate}_{name}": shape for gate in ("forget", "new") for name, shape in shapes.items()}
+
+    def step(self, p, state, x):
+        h = state["h"]
+        forget = ops.sigmoid(p["forget_ih"] @ x + p["forget_hh"] @ h + p["forget_bias"])
+        new = ops.tanh(p["new_ih"] @ x + p["new_hh"] @ (forget * h) + p["new_bias"])
+        h = (1 - forget) * h + forget * new
+        return {"h": h}, h
+
+
+def own(peak, quick):
+    from peers import jax_cells
+
+    peers = {
+        name: (jax_cells.peer(gradient, RATE), 1)
+        for name, gradient in (
+            ("JAX", jax_cells.gated_gradient),
+            ("JAX, one product", jax_cells.nudged_gated_gradient),
+        )
+    }
+
+    def row(units):
+        sizes = {"cell": MinimalGated(), "hidden_size": units, "batch_size": 32, "lengths": [CELL_LENGTH]}
+        first = timed(cm.train, MACHINE, "paper", trials=32, test_trials=16, **sizes | CELL_SETTINGS)[0]
+        return [units, f"{first:.2f}", *_columns(*compare(peers, "paper", **sizes | CELL_SETTINGS), peak)]
+
+    cm.train(MACHINE, "paper", trials=1)  # The loop is compiled once for all cells, and kept on disk.
+    header = ["Units", "Seconds to compile", "Chaomata", *peers, *SUMMARY]
+    print_table(header, map(row, [64] if quick else [32, 48, 64, 100, 128]))
+
+
 def cores(peak, quick):
     def train(seed):
         cm.train(MACHINE, "paper", lengths=[50], trials=5_000 if quick else 30_000, seed=seed)
@@ -212,7 +254,7 @@ def start(peak, quick):
 
 
 def main():
-    tables = {table.__name__: table for table in (paper, cells, cores, start)}
+    tables = {table.__name__: table for table in (paper, cells, own, cores, start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "tables", nargs="*", metavar="TABLE", help=f"any of {', '.join(tables)}; by default all"

@@ -10,9 +10,8 @@ import pytest
 import chaomata as cm
 from chaomata import resources
 from chaomata.tasks.load import load_task
-from chaomata.training.initial import fit_settings
 from chaomata.training.recipes import resolve
-from chaomata.training.workspace import make_shape
+from chaomata.training.trainer import Trainer
 
 SAMPLE = "import chaomata as cm; print(cm.sample('tomita:4', 20, max_length=9).fingerprint)"
 linux = pytest.mark.skipif(sys.platform != "linux", reason="limits of Linux")
@@ -86,7 +85,7 @@ def test_smaller_groups_make_the_same_updates(monkeypatch):
     usual = cm.train(machine, **chosen)
     monkeypatch.setattr("chaomata.training.workspace.HISTORY_ITEMS", 25_000)
     task = load_task(machine)
-    assert 1 < make_shape(task, fit_settings(resolve(**chosen), task, None)).rows < 8
+    assert 1 < Trainer(task, resolve(**chosen)).member.shape.rows < 8
     small = cm.train(machine, **chosen)
     np.testing.assert_allclose(small.network.feedback_weights, usual.network.feedback_weights, atol=2e-5)
 

@@ -26,7 +26,7 @@ CELLS = {
 }
 
 
-def _gradient(cell, weights, symbols, labels):
+def gradient(cell, weights, symbols, labels):
     """Differentiates at a zero added to each step's feedback, so that W_hh's gradient is one product."""
     feedback = weights[1]
 
@@ -48,10 +48,42 @@ def _gradient(cell, weights, symbols, labels):
     return (slopes[0], jnp.einsum("tbi,tbj->ij", hidden[:-1], errors[1:]), *slopes[2:])
 
 
-def peer(cell, rate):
+def _gated_loss(weights, symbols, labels, nudges=(0, 0)):
+    forget_in, forget_back, forget_bias, new_in, new_back, new_bias, readout, bias = weights
+
+    def step(h, drives):
+        forget = sigmoid(drives[0] + h @ forget_back)
+        kept = forget * h
+        after = h + forget * (jnp.tanh(drives[1] + kept @ new_back) - h)
+        return after, (after, kept)
+
+    inputs = jax.nn.one_hot(symbols, len(new_in))
+    drives = inputs @ (forget_in + forget_bias) + nudges[0], inputs @ (new_in + new_bias) + nudges[1]
+    hidden, kept = jax.lax.scan(step, jnp.zeros((symbols.shape[1], len(new_back))), drives)[1]
+    chances = jax.nn.log_softmax(hidden @ readout + bias)
+    return -jnp.mean(jnp.sum(chances * jax.nn.one_hot(labels, len(bias)), -1)), (hidden, kept)
+
+
+def gated_gradient(weights, symbols, labels):
+    """The minimal gated unit."""
+    return jax.grad(_gated_loss, has_aux=True)(weights, symbols, labels)[0]
+
+
+def nudged_gated_gradient(weights, symbols, labels):
+    """The same, with each feedback matrix's gradient as one product."""
+    nudges = (jnp.zeros((*symbols.shape, len(weights[1]))),) * 2
+    both = jax.grad(_gated_loss, (0, 3), has_aux=True)
+    (slopes, errors), (hidden, kept) = both(weights, symbols, labels, nudges)
+    forget, new = (
+        jnp.einsum("tbi,tbj->ij", *pair) for pair in ((hidden[:-1], errors[0][1:]), (kept, errors[1]))
+    )
+    return (slopes[0], forget, *slopes[2:4], new, *slopes[5:])
+
+
+def peer(gradient, rate):
     def update(carried, data):
         weights, mean, square, count = carried
-        slopes, count = _gradient(cell, weights, *data), count + 1
+        slopes, count = gradient(weights, *data), count + 1
         mean = jax.tree.map(lambda old, slope: 0.9 * old + 0.1 * slope, mean, slopes)
         square = jax.tree.map(lambda old, slope: 0.999 * old + 0.001 * slope**2, square, slopes)
 

@@ -10,6 +10,7 @@ import chaomata as cm
 from chaomata.backends.cpu import passes
 from chaomata.backends.cpu.layout import Shape
 from chaomata.backends.cpu.plan import Passes
+from chaomata.cells import make_structure
 from chaomata.compiler import routines
 from chaomata.compiler.target import Target
 
@@ -50,8 +51,8 @@ def test_passes_compile_to_full_width_multiply_adds(name, rows):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target, multiply_add = PROCESSORS[name]
-    shape = Shape("tanh", 100, 2, 3, rows, lanes=target.lanes)
-    for routine in sorted(set(Passes._fields) - {"reflect"}):
+    shape = Shape(make_structure("tanh", 2, 100, 3), rows, learns=True, lanes=target.lanes)
+    for routine in sorted(set(Passes._fields) - {"prepare", "pull"}):
         assembly = target.machine().emit_assembly(routines.write(getattr(passes, routine), shape, target))
         assert re.search(multiply_add, assembly), routine
         assert not re.search(r"^\s+(callq?|bl|blr)\s", assembly, re.MULTILINE), routine

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import chaomata as cm
-from chaomata.backends.cpu.tangents import rewind, single
+from chaomata.backends.cpu.tangents import single
+from chaomata.backends.numpy import rewind
 from chaomata.dynamics.lyapunov import Spectrum
 from chaomata.tasks.load import load_task
 

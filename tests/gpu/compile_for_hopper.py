@@ -16,7 +16,6 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 import chaomata as cm
-from chaomata.backends.gpu.arguments import Member
 from chaomata.backends.gpu.batch import Batch
 from chaomata.training.recipes import resolve
 from chaomata.training.trainer import Trainer
@@ -30,7 +29,7 @@ def compiled(units):
     )
     triton.runtime.driver.set_active(hopper)
     run = Trainer(cm.load_machine("cerny:3"), resolve("paper", hidden_size=units))
-    return Batch([Member(run.shape, run.plan, run.source, run.memory)], "cpu").call(1, compile_only=True)
+    return Batch([run.member], "cpu").call(1, compile_only=True)
 
 
 def dump(kernel, option):

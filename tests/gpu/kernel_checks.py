@@ -15,15 +15,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chaomata as cm
-from chaomata.backends.gpu import batch
-from chaomata.training import comparison, population
-from chaomata.training.population import advance_together
+from chaomata.backends.gpu import batch, launch
+from chaomata.training import comparison, device
 from chaomata.training.recipes import resolve
-from chaomata.training.trainer import Trainer
+from chaomata.training.trainer import Trainer, advance_together
 
 SMALL = {"hidden_size": 7, "trials": 4, "lengths": (3,), "learning_rate": 0.03, "test_trials": 16}
 COMPARED = ["score", "accuracy_by_length", "curve_loss", "curve_length"]
 PARTIAL = 'digraph { __start0 -> p; p -> q [label="a/x"]; q -> p [label="b/y"]; q -> q [label="c/x"]; }'
+
+
+def difference(ours, theirs):
+    assert (ours.solved_at, ours.diverged) == (theirs.solved_at, theirs.diverged)
+    return comparison.difference(ours.member, theirs.member, theirs.initial_network)
 
 
 def trainer(machine="cerny:3", device="cuda", **changes):
@@ -78,7 +82,7 @@ def test_unlike_runs_train_together_as_each_does_on_the_cpu(tmp_path):
     advance_together(trainers[:2], until=4)
     assert [each.length for each in trainers[:3]] == [2, 3, 1]
     for ours in finish(trainers):
-        assert comparison.difference(ours, on_cpu(ours)) < 1e-4
+        assert difference(ours, on_cpu(ours)) < 1e-4
     assert (trainers[0].solved_at, trainers[0].trial) == (8, 10)
     assert (trainers[1].solved_at, trainers[1].trial) == (6, 6)
 
@@ -93,14 +97,14 @@ def test_the_stream_of_trials_is_the_cpus_at_any_trial(seed, first, sampling):
     for each in pair:
         each.memory.progress["trial"] = each.memory.progress["updates"] = first
         each.advance()
-    assert comparison.difference(*pair) < 1e-4
+    assert difference(*pair) < 1e-4
 
 
 def test_a_word_longer_than_a_vector_and_than_the_sampling_tables(monkeypatch):
     monkeypatch.setattr("chaomata.tasks.walks.EXACT_STEPS", 5)
     ours = trainer("ring:4", lengths=(67,), trials=1, sampling="balanced", truncation=2, feedback_scale=0.9)
-    assert len(ours.source.ending_shares) < 67
-    assert comparison.difference(finish([ours])[0], on_cpu(ours)) < 1e-4
+    assert len(ours.member.source.ending_shares) < 67
+    assert difference(finish([ours])[0], on_cpu(ours)) < 1e-4
 
 
 def test_launches_company_and_checkpoints_do_not_change_a_result():
@@ -120,9 +124,9 @@ def test_launches_company_and_checkpoints_do_not_change_a_result():
 def test_a_batch_is_kept_and_leaves_absent_members_alone():
     first, second = trainer(), trainer(seed=1)
     advance_together([first, second], until=1)
-    held, before = population.seat([first, second])[0], first.checkpoint()
+    held, before = launch.seat([first.member, second.member])[0], first.checkpoint()
     advance_together([second], until=2)
-    assert population.seat([second]) == (held, [1])
+    assert launch.seat([second.member]) == (held, [1])
     assert second.trial == 2
     np.testing.assert_equal(first.checkpoint(), before)
 
@@ -138,8 +142,8 @@ def test_divergence_stops_only_its_own_run():
 
 @pytest.fixture
 def unchecked_device(monkeypatch):
-    monkeypatch.setattr(population, "_compared", set())
-    monkeypatch.setattr(population, "_needs_comparison", lambda units: units not in population._compared)
+    comparison.require_agreement.cache_clear()
+    monkeypatch.setattr(device, "_is_real", lambda: True)
 
 
 @pytest.mark.usefixtures("unchecked_device")
@@ -158,10 +162,10 @@ def test_a_mismatch_stops_a_sweep_and_the_sound_kernel_gives_the_cpus_results(mo
         patch.setattr(batch, "constants", planted)
         with pytest.raises(cm.ChaomataError, match="disagrees with the CPU"):
             sweep("cuda")
-    assert not population._compared
+    assert comparison.require_agreement.cache_info().currsize == 0
     assert not (tmp_path / "cuda" / "results.nc").exists()
     ours, theirs = sweep("cuda"), sweep("cpu")
-    assert population._compared == {32}
+    assert comparison.require_agreement.cache_info().currsize == 1
     assert (ours.trials == 4).all()
     xr.testing.assert_allclose(ours[COMPARED], theirs[COMPARED], atol=1e-4)
 

@@ -7,9 +7,8 @@ import sys
 import pytest
 
 import chaomata as cm
-from chaomata.training.population import advance_together
 from chaomata.training.recipes import resolve
-from chaomata.training.trainer import Trainer
+from chaomata.training.trainer import Trainer, advance_together
 
 
 @pytest.fixture
@@ -92,6 +91,12 @@ def test_a_missing_gpu_is_named_and_nothing_is_written(tmp_path):
     assert not list(tmp_path.glob("run/*"))
 
 
-def test_a_cpu_run_does_not_join_a_population():
-    with pytest.raises(cm.ChaomataError, match="device='cuda'"):
-        advance_together([Trainer(cm.load_machine("cerny:3"), resolve("paper", hidden_size=4))])
+def test_runs_on_the_cpu_advance_together_as_alone():
+    together, alone = (
+        [Trainer("cerny:3", resolve("paper", hidden_size=n, trials=9)) for n in (4, 5)] for _ in "ab"
+    )
+    advance_together(together)
+    for one, other in zip(together, alone, strict=True):
+        other.advance()
+        assert one.done
+        assert one.memory.weights.tobytes() == other.memory.weights.tobytes()

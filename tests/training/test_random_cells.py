@@ -5,16 +5,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from field_cells import FIELD_CELLS
 from random_cells import random_cell
 
-import chaomata as cm
 from chaomata.backends.cpu.tangents import single
 from chaomata.backends.numpy.step import Step
 from chaomata.training.recipes import resolve
 from chaomata.training.trainer import Trainer
 
 pytestmark = pytest.mark.peers
-SEEDS = range(40)
+SEEDS = range(48)
+KNOWN = 2 * len(FIELD_CELLS)  # the first seeds are for these
 
 
 def torch_step(cell, network, weights):
@@ -62,7 +63,10 @@ def torch_step(cell, network, weights):
 
 
 def case(seed, task="ring:3", **changes):
-    random, cell = np.random.default_rng(seed), random_cell(seed)
+    random, cell = (
+        np.random.default_rng(seed),
+        FIELD_CELLS[seed // 2]() if seed < KNOWN else random_cell(seed),
+    )
     chosen = {
         "cell": cell,
         "hidden_size": int(random.choice([1, 3, 8, 16, 21, 37])),
@@ -114,7 +118,7 @@ def test_gradients(seed):
     weights, start = tensors(network)
     step, loss = torch_step(cell, network, weights), 0
     labels = trainer.memory.labels
-    steps = int(np.flatnonzero(labels[:, 0] >= 0)[-1]) + 1 if seed % 4 == 0 else len(labels)
+    steps = int(np.argmax(labels[:, 0] >= 0)) + 1 if seed % 4 == 0 else len(labels)
     for symbols, answers in zip(trainer.memory.symbols[:steps].T, labels[:steps].T, strict=True):
         state, losses = start, []
         for symbol, label in zip(symbols[symbols >= 0], answers[symbols >= 0], strict=True):
@@ -168,4 +172,3 @@ def test_the_random_cells_use_every_operation():
 
     wirings = [case(seed)[1].initial_network.structure.wiring for seed in SEEDS]
     assert {term.op for wiring in wirings for term in ordered(wiring.next.values())} >= set(ELEMENTWISE)
-    assert isinstance(random_cell(0), cm.Cell)

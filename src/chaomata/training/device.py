@@ -53,16 +53,22 @@ def _check_covered(settings: Settings, task: Task) -> None:
         )
 
 
+def _is_real() -> bool:
+    from chaomata.backends.gpu.batch import interpreted
+
+    return not interpreted()
+
+
 def _check_gpu() -> None:
     try:
         import torch
 
-        from chaomata.backends.gpu.batch import interpreted
+        is_real = _is_real()
     except ImportError as error:
         raise ChaomataError(
             f"device='cuda' needs PyTorch and Triton ({error}). Install them: pip install 'chaomata[gpu]'"
         ) from error
-    if not interpreted() and not (torch.version.cuda and torch.cuda.is_available()):
+    if is_real and not (torch.version.cuda and torch.cuda.is_available()):
         cause = "finds none" if torch.version.cuda else "was built without CUDA"
         raise ChaomataError(
             f"device='cuda' needs an NVIDIA GPU, and PyTorch {torch.__version__} {cause}. Use device='cpu'."
@@ -82,7 +88,7 @@ def launcher(device: str, members: Sequence[Member]) -> Callable[..., list[int]]
         return cpu.launch
     from chaomata.backends.gpu import batch, launch
 
-    if not batch.interpreted():
+    if _is_real():
         for units in {batch.capacity(member.shape.structure.units) for member in members}:
             require_agreement(units)
     return launch.launch
