@@ -205,6 +205,87 @@ def _hooked():
     return module
 
 
+def _head(*layers):
+    return nn.Sequential(nn.Linear(8, 6), *layers, nn.Linear(6, 2))
+
+
+def _headed(*layers, **options):
+    return having(Plain(**options), unembed=_head(*layers))
+
+
+def _final(pick, kind=nn.GRU, **parts):
+    """Two layers, whose head reads what `pick` makes of their last states."""
+    return having(Plain(lambda m, x: m.unembed(pick(m.rnn(m.tok(x))[1])), kind, num_layers=2), **parts)
+
+
+def _chained(between=lambda m, states: states, kind=nn.GRU, size=8, **parts):
+    def flow(m, words):
+        return m.unembed(last(m.upper(between(m, m.states(words)))[0]))
+
+    upper = kind(8, size, 2, batch_first=True)
+    return having(Plain(flow), upper=upper, unembed=nn.Linear(size, 2), **parts)
+
+
+def _skipped(m, words):
+    lower = m.states(words)
+    return m.unembed(last(m.upper(lower)[0] + 1e-7 * lower))
+
+
+def _overwritten(m, words):
+    """The ReLU changes the scores through a view. They are all positive, so no trial shows it."""
+    scores = m.unembed(last(m.states(words)))
+    scores.view(-1, 2).relu_()
+    return scores
+
+
+def _raised(module):
+    module.unembed.bias.data += 50
+    return module
+
+
+def _from_symbol(m, words):
+    start = torch.stack([m.first(words[:, 0])] * 2)
+    return m.unembed(last(m.rnn(m.tok(words), start)[0]))
+
+
+def _kept_training():
+    module = Plain(num_layers=2, dropout=1e-12)
+    module.rnn.train = lambda mode=True: module.rnn
+    return module
+
+
+class Stepwise(nn.Module):
+    """A stack that is called once a symbol. `carry` hands on its state."""
+
+    def __init__(self, carry=lambda state: state):
+        super().__init__()
+        self.embed, self.lstm, self.head = nn.Embedding(3, 5), nn.LSTM(5, 8, 2), nn.Linear(8, 2)
+        self.carry = nn.Identity()
+        self.carry.forward = carry
+
+    def forward(self, words):
+        state = None
+        for inputs in self.embed(words).unbind(1):
+            top, state = self.lstm(inputs[None], state)
+            state = self.carry(state)
+        return self.head(top[0])
+
+
+class Cells(Looped):
+    """Two cells in a loop. The upper one reads the lower one's h (0) or c (1)."""
+
+    def __init__(self, part=0):
+        super().__init__()
+        self.upper, self.part, self.start = nn.LSTMCell(8, 8), part, nn.Parameter(torch.randn(2, 1, 8))
+
+    def forward(self, words):
+        lower, upper, part = None, tuple(self.start.repeat(1, len(words), 1)), self.part
+        for inputs in self.embed(words).unbind(1):
+            lower = self.cell(inputs, lower)
+            upper = self.upper(lower[part], upper)
+        return self.head(upper[0])
+
+
 # name: (make, how its own last scores are had from indices [word, step])
 NETWORKS = {
     "plain": (Plain, batched),
@@ -262,8 +343,21 @@ NETWORKS = {
         lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x).view(1, len(x), -1))[0][0, -1])),
         one_by_one,
     ),
+    "stacked": (lambda: Plain(num_layers=3, dropout=0.5), batched),
+    "stacked without bias": (lambda: Plain(kind=nn.RNN, num_layers=2, bias=False), batched),
+    "top of h_n": (lambda: _final(lambda h: h[-1]), batched),
+    "top of an LSTM's h_n": (lambda: _final(lambda state: state[0][1], nn.LSTM), batched),
+    "stack in a loop": (Stepwise, batched),
+    "chain": (_chained, batched),
+    "chain of cells": (Cells, batched),
+    "learned start": (lambda: having(Plain(_started), start=nn.Parameter(torch.randn(1, 1, 8))), batched),
+    "fixed start": (lambda: having(Plain(_started, num_layers=2), start=torch.randn(2, 1, 8)), batched),
+    "hidden relu": (lambda: _headed(nn.ReLU(), nn.Dropout()), batched),
+    "hidden relu in place": (lambda: _headed(nn.ReLU(inplace=True)), batched),
+    "hidden tanh": (lambda: _headed(nn.Tanh()), batched),
+    "all three": (lambda: having(Deep(), head=_head(nn.ReLU())), each_step),
 }
-# These are not one layer between linear ones, but their layers' states are all that they remember.
+# These are no stack between linear layers, but their layers' states are all that they remember.
 STEPPED = {
     "relu head": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x)).relu())), batched),
     "relu in place": (lambda: Plain(lambda m, x: m.unembed(F.relu(last(m.states(x)), True))), batched),
@@ -271,9 +365,7 @@ STEPPED = {
     "hook": (_hooked, batched),
     "scaled embedding": (lambda: Plain(lambda m, x: m.unembed(last(m.rnn(2 * m.tok(x))[0]))), batched),
     "cell state read": (lambda: Plain(lambda m, x: m.unembed(m.rnn(m.tok(x))[1][1][0]), nn.LSTM), batched),
-    "stacked": (lambda: Plain(num_layers=2), batched),
     "projected": (lambda: Plain(kind=nn.LSTM, proj_size=4), batched),
-    "learned start": (lambda: having(Plain(_started), start=nn.Parameter(torch.randn(1, 1, 8))), batched),
     "deep": (Deep, each_step),
     "long words cut": (lambda: Plain(lambda m, x: m.unembed(last(m.states(x[:, -5000:])))), batched),
     "long words differ": (
@@ -285,6 +377,49 @@ STEPPED = {
     "cut in TorchScript": (_scripted, batched),
     "late reset": (Resetting, batched),
     "packed": (Packed, lambda m, x: m(x, torch.full((len(x),), x.shape[1]))),
+}
+# Each is nearly a Network. name: (make, the reason that it is none)
+LOOK_ALIKES = {
+    "lowest of h_n": (lambda: _final(lambda h: h[0]), "below the top"),
+    "top of c_n": (lambda: _final(lambda state: state[1][-1], nn.LSTM), "applies linear"),
+    "layers side by side": (
+        lambda: _final(lambda h: torch.cat([h[0], h[1]], 1), unembed=nn.Linear(16, 2)),
+        "rearranges",
+    ),
+    "faint skip": (lambda: having(_chained(), flow=_skipped), "applies mul"),
+    "norm between": (lambda: _chained(lambda m, x: m.norm(x), norm=nn.LayerNorm(8)), "layer_norm"),
+    "linear between": (
+        lambda: _chained(lambda m, x: m.mix(x), mix=nn.Linear(8, 8)),
+        "the h of the one below",
+    ),
+    "relu between": (lambda: _chained(lambda m, x: x.relu()), "applies relu"),
+    "last state alone": (lambda: _chained(lambda m, x: x[:, -1:]), "its own last state"),
+    "two kinds": (lambda: _chained(kind=nn.RNN), "differ in kind"),
+    "two sizes": (lambda: _chained(size=7), "differ in kind or in size"),
+    "c goes up": (lambda: Cells(part=1), "the h of the one below"),
+    "h and c swapped": (lambda: Stepwise(lambda state: (state[1], state[0])), "its own last state"),
+    "layers swapped": (
+        lambda: Stepwise(lambda state: (torch.stack([state[0][1], state[0][0]]), state[1])),
+        "its own last state",
+    ),
+    "projected stack": (lambda: Plain(kind=nn.LSTM, num_layers=4, proj_size=4, bias=False), "projected"),
+    "bidirectional stack": (lambda: Plain(num_layers=2, bidirectional=True), "bidirectional"),
+    "dropout stays on": (_kept_training, "stays on"),
+    "start from a symbol": (
+        lambda: having(
+            Plain(_from_symbol, num_layers=2), first=nn.Embedding.from_pretrained(torch.ones(3, 8))
+        ),
+        "depends on the word",
+    ),
+    "gelu head": (lambda: _headed(nn.GELU()), "applies gelu"),
+    "relu6 head": (lambda: _headed(nn.ReLU6()), "applies hardtanh"),
+    "barely leaky head": (lambda: _headed(nn.LeakyReLU(1e-9)), "applies leaky_relu"),
+    "two activations": (lambda: _headed(nn.ReLU(), nn.Tanh()), "applies tanh"),
+    "no activation": (_headed, "two linear layers in a row"),
+    "two hidden layers": (lambda: _headed(nn.ReLU(), nn.Linear(6, 6), nn.ReLU()), "applies relu"),
+    "relu last": (lambda: _raised(Plain(lambda m, x: m.unembed(last(m.states(x))).relu())), "applies relu"),
+    "relu through a view": (lambda: _raised(Plain(_overwritten)), "not seen to come"),
+    "too deep": (lambda: Plain(num_layers=33, size=2), "too large"),
 }
 WHOLE = {
     "mean pooling": (lambda: Plain(lambda m, x: m.unembed(m.states(x).mean(dim=1))), batched),

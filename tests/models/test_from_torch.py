@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import chaomata as cm
+from chaomata.models.network import Coverage, provable
 
 pytestmark = pytest.mark.peers
 torch = pytest.importorskip("torch")
@@ -45,6 +46,14 @@ def test_it_answers_as_forward_does(name):
         if name not in ("sigmoid", "log softmax"):
             np.testing.assert_allclose(found, wanted, atol=2e-5)
         assert model.output(SYMBOLS[at] for at in words[0]) == OUTPUTS[wanted[0].argmax()]
+
+
+@pytest.mark.parametrize("name", modules.LOOK_ALIKES)
+def test_the_trace_alone_rules_out_a_look_alike(name, monkeypatch):
+    monkeypatch.setattr("chaomata.models.pytorch.importing.carried", lambda call: None)  # It is slow.
+    make, reason = modules.LOOK_ALIKES[name]
+    model = cm.from_torch(make(), SYMBOLS, OUTPUTS)
+    assert provable(model) is None and reason in model.origin.obstacle
 
 
 @pytest.mark.parametrize("name", ["long words cut", "long words differ", "late reset"])
@@ -237,6 +246,39 @@ def test_a_container_is_read_by_its_layers_types(hold):
     assert pickle.loads(pickle.dumps(network)).origin.notes == network.origin.notes
 
 
+def test_a_container_has_a_hidden_head_only_in_a_sequential():
+    module = Plain(num_layers=2)
+    head = module.unembed = nn.Sequential(nn.Linear(8, 6), nn.Tanh(), nn.Dropout(), nn.Linear(6, 2))
+    words, parts = np.array([[0, 1, 2, 2, 1]]), [module.tok, module.rnn]
+    for container in nn.ModuleList([head, *parts]), nn.Sequential(*parts, *head, nn.LogSoftmax(-1)):
+        network = cm.from_torch(container, SYMBOLS, OUTPUTS)
+        assert (network.layers, network.structure.readout_activation) == (2, "tanh")
+        wanted = own_scores(module, modules.batched, words)
+        np.testing.assert_allclose(network.run(words.T).outputs, wanted, atol=1e-5)
+    for container in nn.ModuleList([*parts, *head]), nn.Sequential(*head, *parts):
+        with pytest.raises(cm.ChaomataError, match="Tanh, is unknown"):
+            cm.from_torch(container, SYMBOLS, OUTPUTS)
+
+
+def test_a_changed_or_saved_copy_no_longer_stands_for_the_module(tmp_path):
+    network = cm.from_torch(modules.NETWORKS["all three"][0](), SYMBOLS, OUTPUTS)
+    assert network.coverage.input_terms == 4 and network.origin.own
+    assert pickle.loads(pickle.dumps(network)).coverage.input_terms == 4
+    network.save(tmp_path / "net.safetensors")
+    copies = replace(network), network.with_weights({}), cm.load_network(tmp_path / "net.safetensors")
+    for other in copies:
+        assert other.coverage == Coverage() and vars(other.origin) == vars(cm.Network.origin)
+        np.testing.assert_array_equal(other.run([[0], [2]]).outputs, network.run([[0], [2]]).outputs)
+
+
+def test_what_float32_takes_from_a_start_is_covered():
+    module = having(Plain(modules._started).double(), start=torch.rand(1, 1, 8, dtype=torch.float64))
+    model = cm.from_torch(module, SYMBOLS, OUTPUTS)
+    assert "float64" in model.origin.obstacle
+    network = provable(model)
+    np.testing.assert_array_equal(network.weights["start.h_l0"] + network.coverage.start, module.start[0, 0])
+
+
 @pytest.mark.parametrize("kind", [torch.bfloat16, torch.float16])
 def test_half_precision_is_run_as_it_is_and_never_proved(kind):
     machine = cm.load_machine("tomita:4")
@@ -301,7 +343,7 @@ def test_a_head_fitted_to_0_and_1_is_not_taken_for_a_logit():
 
 def test_a_module_that_changes_afterwards():
     machine = cm.load_machine("tomita:1")
-    one, two = from_network(wired(machine, "gru")), Plain(symbols=2, num_layers=2)
+    one, two = from_network(wired(machine, "gru")), Plain(symbols=2, kind=nn.LSTM, proj_size=4)
     copied, wrapped = (cm.from_torch(module, machine.symbols, machine.outputs) for module in (one, two))
     assert "changed since" not in str(cm.verify(copied, machine))
     before = cm.lyapunov_spectrum(wrapped, 1, steps=50)[0]

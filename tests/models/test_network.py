@@ -69,7 +69,7 @@ def test_files_keep_everything_and_are_not_overwritten(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": "2"}, "format version"),
+        ({"format_version": "3"}, "format version"),
         ({"cell": "gru"}, "input_weights.*shape"),
         ({"cell": "elman"}, "cell is 'elman'"),
         ({"symbols": '["a"]'}, "1 symbols"),

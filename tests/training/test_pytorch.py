@@ -158,9 +158,7 @@ def test_a_stacked_file_opens(cell, tmp_path):
 
     model = Model(cell, embedding=4, num_layers=3)
     save_file(model.state_dict(), path := tmp_path / "stacked.safetensors")
-    assert_same_outputs(cm.load_model(path, cell=cell), model)
-    with pytest.raises(cm.ChaomataError, match="stacked"):
-        cm.load_network(path, cell=cell)
+    assert_same_outputs(cm.load_network(path, cell=cell), model)
 
 
 @pytest.mark.parametrize(

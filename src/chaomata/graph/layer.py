@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from chaomata.graph.access import Access, Shape, is_valid
 from chaomata.graph.terms import ELEMENTWISE, Term, ordered
 
 MOST_AXES = 8
+STACKED = 4  # times one cell's operations, in all layers together
+DERIVED = 32  # static numbers for each weight
 DISTRIBUTIONS = {"uniform": 2, "normal": 2, "orthogonal": 1}  # with the numbers of their arguments
 
 
@@ -59,7 +61,8 @@ def _at_most(count: int, limit: int, what: str) -> None:
 
 
 def _integers(values: Any) -> tuple[int, ...]:
-    _require(isinstance(values, list) and all(type(x) is int for x in values), "it needs whole numbers")
+    whole = isinstance(values, list) and all(type(x) is int and abs(x) < 2**53 for x in values)
+    _require(whole, "sizes and places must be whole numbers below 2^53")
     return tuple(values)
 
 
@@ -81,6 +84,15 @@ def _name(name: Any, taken: Mapping[str, Any]) -> str:
     return name
 
 
+def _initializer(term: Term, kind: Any, numbers: Any) -> Initializer:
+    values = _floats(numbers)
+    fits = len(values) in ((1, term.size) if kind == "values" else (DISTRIBUTIONS.get(kind),))
+    if fits and kind in ("uniform", "normal"):
+        fits = values[1] >= (values[0] if kind == "uniform" else 0)
+    _require(fits, f"the initialiser of {term.data} does not fit it")
+    return Initializer(kind, values)
+
+
 def _access(data: Any, shape: Shape, size: int) -> Access:
     offset, strides = data
     access = Access(*_integers([offset]), _integers(strides))  # type: ignore[call-arg, arg-type]
@@ -92,7 +104,7 @@ def _term(op: str, shape: Shape, args: list[Term], data: Any) -> Term:
     """A node that is no leaf with a name."""
     shapes = [arg.shape for arg in args]
     if op in ELEMENTWISE:
-        fits = shapes == [shape] * ELEMENTWISE[op]
+        fits = shapes == [shape] * ELEMENTWISE[op] and data is None
     elif op == "number":
         fits, data = not args, float(np.float32(_floats([data])[0]))
     elif op == "constant":
@@ -104,7 +116,7 @@ def _term(op: str, shape: Shape, args: list[Term], data: Any) -> Term:
     else:
         _require(op == "linear", f"there is no operation {op!r:.40}")
         (rows, columns), (*others, depth) = shapes
-        fits = args[0].is_static and columns == depth and shape == (*others, rows)
+        fits = args[0].is_static and columns == depth and shape == (*others, rows) and data is None
     _require(fits, f"the arguments of a {op} do not fit it")
     return Term(op, shape, args, data)
 
@@ -127,28 +139,29 @@ class Layer:
     def _read(self, inputs: Any, parameters: Any, states: Any, output: Any, nodes: Any) -> None:
         _at_most(max(len(nodes), len(parameters), len(states)), limits.CELL_OPERATIONS, "operations")
         _at_most(sum(len(node[2]) for node in nodes), 4 * limits.CELL_OPERATIONS, "arguments")
-        _require(states and min(_integers([output, *(index for _, index in states)])) >= 0, "it has no state")
+        _require(states, "it has no state")
+        results = _integers([output, *(index for _, index in states)])
+        _require(all(0 <= index < len(nodes) for index in results), "a state or the output is no node")
         self.input = Term("input", _shape([inputs]), data="x")
         for name, shape, initializer in parameters:
             self.parameters[name] = term = Term("parameter", _shape(shape), data=_name(name, self.parameters))
             if initializer is not None:
-                kind, numbers = initializer
-                counts = (1, term.size) if kind == "values" else (DISTRIBUTIONS[kind],)
-                _require(len(numbers) in counts, f"the initialiser of {name} does not fit it")
-                self.initializers[name] = Initializer(kind, _floats(numbers))
+                self.initializers[name] = _initializer(term, *initializer)
         for name, index in states:
             self.state[name] = Term("state", _shape(nodes[index][1]), data=_name(name, self.state))
         leaves = {"input": {"x": self.input}, "parameter": self.parameters, "state": self.state}
         terms: list[Term] = []
         for op, sizes, indices, data in nodes:
-            _require(min(_integers(indices), default=0) >= 0, "an index is negative")
+            _require(all(0 <= x < len(terms) for x in _integers(indices)), "an argument is no earlier node")
+            _require(
+                op not in leaves or (data in leaves[op] and not indices), f"it has no {op} {data!r:.100}"
+            )
             args, shape = [terms[index] for index in indices], _shape(sizes)
             terms.append(leaves[op][data] if op in leaves else _term(op, shape, args, data))
             _require(terms[-1].shape == shape, f"{data!r:.100} has two shapes")
         self.next, self.output = {name: terms[index] for name, index in states}, terms[output]
-        every = {*terms, self.input, *self.parameters.values()}
-        _at_most(sum(x.size for x in every if not x.is_static), limits.CELL_NUMBERS, "numbers in one step")
-        _at_most(sum(x.size for x in every if x.is_static), limits.CELL_WEIGHTS, "weights and constants")
+        self._terms = {*terms, self.input, *self.parameters.values()}
+        require_size([self])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Layer) and self.digest == other.digest
@@ -158,3 +171,19 @@ class Layer:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layer, (self.text,)
+
+
+def _items(term: Term) -> int:
+    return max(term.size, sum(arg.size for arg in term.args if term.op == "place"))
+
+
+def require_size(layers: Sequence[Layer]) -> None:
+    """Limit what these layers need together, so that a small file cannot ask for much memory."""
+    terms = [term for layer in layers for term in layer._terms]
+    weights = sum(term.size for term in terms if term.op == "parameter")
+    static = sum(_items(term) for term in terms if term.is_static)
+    _at_most(sum(bool(x.args) for x in terms), STACKED * limits.CELL_OPERATIONS, "operations in all layers")
+    _at_most(sum(len(x.text) for x in set(layers)), 2 * limits.CELL_CHARACTERS, "characters in its graphs")
+    _at_most(sum(_items(x) for x in terms if not x.is_static), limits.CELL_NUMBERS, "numbers in one step")
+    _at_most(static, limits.CELL_WEIGHTS * len(layers), "weights and constants")
+    _at_most(static, limits.CELL_NUMBERS + DERIVED * weights, "numbers that follow from its weights alone")

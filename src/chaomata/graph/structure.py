@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -14,7 +15,7 @@ from chaomata import limits
 from chaomata.arrays import Floats
 from chaomata.errors import LimitError, SettingError
 from chaomata.graph.access import Shape, whole
-from chaomata.graph.layer import Initializer, Layer
+from chaomata.graph.layer import Initializer, Layer, require_size
 from chaomata.graph.terms import Term, base_of, elementwise, evaluate, linear, ordered, rebuilt
 from chaomata.validation import choice, whole_number
 
@@ -163,11 +164,22 @@ class Structure:
     readout_activation: str = "relu"
 
     def __post_init__(self) -> None:
-        whole_number("hidden_size", self.units, 1, limits.HIDDEN_SIZE)
+        # It is shown in terminals and pages.
+        plain = re.sub("[ .-]", "_", f"_{self.cell}").isidentifier() and self.cell.isprintable()
+        if not (plain and 1 <= len(self.cell) <= 100):
+            raise SettingError(
+                f"A cell's name has 1 to 100 letters, digits or _. This is {self.cell!a:.100}."
+            )
         whole_number("layers", len(self.layers), 1, limits.LAYERS)
-        whole_number("The number of outputs", self.n_outputs, 1)
-        whole_number("readout_hidden", self.readout_hidden, 0, limits.HIDDEN_SIZE)
-        choice("readout_activation", self.readout_activation, ("relu", "tanh"))
+        activation = choice("readout_activation", self.readout_activation, ("relu", "tanh"))
+        vars(self).update(  # So one structure has one text and one digest.
+            units=whole_number("hidden_size", self.units, 1, limits.HIDDEN_SIZE),
+            n_outputs=whole_number("The number of outputs", self.n_outputs, 1),
+            learn_start=bool(self.learn_start),
+            readout_hidden=whole_number("readout_hidden", self.readout_hidden, 0, limits.HIDDEN_SIZE),
+            readout_activation=activation if self.readout_hidden else "relu",
+        )
+        require_size(self.layers)
         if any(below.output.size != above.input.size for below, above in pairwise(self.layers)):
             raise SettingError("A layer's input differs in size from the output of the one below.")
         size = sum(term.size for layer in self.layers for term in layer.state.values())
@@ -227,11 +239,24 @@ class Structure:
     def from_text(cls, text: str) -> "Structure":
         kinds = {"cell": str, "learn_start": bool, "readout_activation": str, "layers": list, "graphs": list}
         try:
+            whole_number("Its length", len(text), 0, 3 * limits.CELL_CHARACTERS)
             described = json.loads(text)
+            if odd := described.keys() ^ {"graphs", *(item.name for item in fields(cls))}:
+                raise ValueError(f"{min(odd)!a:.40} is {'unknown' if min(odd) in described else 'missing'}")
             if wrong := [key for key, value in described.items() if type(value) is not kinds.get(key, int)]:
                 raise ValueError(f"{wrong[0]} has the wrong type")
-            whole_number("The number of graphs", len(described["graphs"]), 1, 2)
-            graphs = dict(enumerate(map(Layer, described.pop("graphs"))))
-            return cls(**described | {"layers": tuple(graphs[index] for index in described["layers"])})
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            texts, order = described.pop("graphs"), described["layers"]
+            whole_number("layers", len(order), 1, limits.LAYERS)
+            if {*map(type, order)} != {int} or {*map(type, texts)} != {str}:
+                raise ValueError("layers must hold whole numbers, and graphs texts")
+            if len(set(order)) != len(texts) or set(order) != set(range(len(texts))):
+                raise ValueError("layers must name every graph, and no other")
+            graphs = list(map(Layer, texts))
+            structure = cls(**described | {"layers": tuple(graphs[index] for index in order)})
+            if structure.readout_activation != described["readout_activation"]:
+                raise ValueError("it has a readout_activation, but no hidden layer")
+            return structure
+        except LimitError as error:
+            raise SettingError(f"The network's structure is too large. {error}") from error
+        except (ValueError, AttributeError, RecursionError) as error:
             raise SettingError(f"The network's structure is not valid: {error!s:.200}.") from error

@@ -8,7 +8,9 @@ import numpy as np
 
 from chaomata.cells import CELLS
 from chaomata.errors import SettingError
-from chaomata.models.folding import Affine, Layers, affine, converted
+from chaomata.graph.terms import evaluate
+from chaomata.graph.values import compute
+from chaomata.models.folding import Affine, Layers, affine, converted, stacked, with_two_scores
 from chaomata.models.model import Model
 from chaomata.models.vocabulary import Names, read_outputs, read_symbols
 
@@ -58,6 +60,14 @@ def _take_recurrent(rest: dict[str, Any]) -> list[tuple[Affine, Affine]]:
     return layers
 
 
+def _take_start(rest: dict[str, Any], cell: str, layers: int, size: int) -> Any:
+    """[part, unit]. Only the names that a `Network` uses tell that a tensor is a start, and of which part."""
+    names = [f"start.{part}_l{layer}" for layer in range(layers) for part in CELLS[cell].state(size)]
+    if all(np.shape(rest.get(name)) == (size,) for name in names):
+        return np.array([rest.pop(name) for name in names], float)
+    return np.zeros((len(names), size))
+
+
 def _roles(rest: dict[str, Any], inputs: int, size: int, counts: tuple[Any, Any]) -> tuple[str | None, str]:
     """The stems of the embedding's name, if there is one, and of the readout's. Names decide nothing."""
     shapes = {name[:-6]: x.shape for name, x in rest.items() if name.endswith("weight") and x.ndim == 2}
@@ -93,24 +103,21 @@ def _roles(rest: dict[str, Any], inputs: int, size: int, counts: tuple[Any, Any]
     return options[0]
 
 
-def _step(cell: str, table: Any, layers: list[tuple[Affine, Affine]], readout: Affine, kind: Any) -> Any:
-    """The assumed structure in NumPy, for a state [word, layer, part, unit]."""
-    module = CELLS[cell]
-    *pairs, (head,) = (
-        [(x.weight.T.astype(kind), x.bias.astype(kind)) for x in part] for part in [*layers, [readout]]
-    )
+def _step(layers: Layers, kind: Any) -> Any:
+    """The assumed structure in the weights' own type, with nothing folded, for a state [word, part, unit]."""
+    wiring, table = layers.structure.wiring, layers.table
+    weights = {term: layers.weights[name].astype(kind) for name, term in wiring.weights.items()}
 
     def step(state: Any, indices: Any) -> tuple[Any, Any]:
-        given = None if table is None else table[indices].astype(kind)
+        given = indices[:, None] == np.arange(wiring.input.size) if table is None else table[indices]
+        known = dict(zip(wiring.state.values(), state.swapaxes(0, 1), strict=True))
         with np.errstate(all="ignore"):
-            for layer, ((inputs, input_bias), (feedback, feedback_bias)) in enumerate(pairs):
-                drive = (inputs[indices] if given is None else given @ inputs) + input_bias
-                fed = state[:, layer, 0] @ feedback + feedback_bias
-                gates = (array.reshape(len(state), module.GATES, -1).swapaxes(0, 1) for array in (drive, fed))
-                parts = module.forward(*gates, state[:, layer].swapaxes(0, 1))[0]
-                state[:, layer], given = np.stack(parts, axis=1), parts[0]
-            scores = given @ head[0] + head[1]
-        return state, scores
+            values = evaluate(
+                wiring.next.values(), weights | known | {wiring.input: given.astype(kind)}, compute
+            )
+            after = {wiring.state[name]: values[term] for name, term in wiring.next.items()}
+            scores = evaluate([wiring.scores], weights | after, compute)[wiring.scores]
+        return np.stack(list(after.values()), axis=1), scores
 
     return step
 
@@ -122,11 +129,12 @@ def from_state_dict(
     prefix: Iterable[object],
     cell: str | None,
 ) -> Model:
-    """An optional embedding, recurrent layers from a zero state, and a linear readout, in that order."""
+    """An optional embedding, recurrent layers, and a linear readout, in that order."""
     rest = dict(tensors)
     layers = _take_recurrent(rest)
     (inputs, feedback), kinds = layers[0], [tensor.dtype for tensor in tensors.values()]
     cell, size = _cell(feedback.weight, cell), feedback.weight.shape[1]
+    start = _take_start(rest, cell, len(layers), size)
     unnamed = ("symbols",) * (symbols is None) + ("outputs",) * (outputs is None)
     vocabulary = None if symbols is None else read_symbols(symbols, prefix)
     outputs = None if outputs is None else read_outputs(outputs)
@@ -139,29 +147,27 @@ def from_state_dict(
     vocabulary.require_size(n_inputs)
     outputs = outputs or read_outputs(range(max(n_scores, 2)))
     if logit := (n_scores, len(outputs)) == (1, 2):
-        readout = Affine(*(np.concatenate([0 * array, array]) for array in readout))
+        readout = with_two_scores(readout)
     elif n_scores != len(outputs):
         raise SettingError(f"{head}weight gives {n_scores:,} scores, but outputs has {len(outputs):,} names.")
 
     kind = np.result_type(np.float32, *kinds)
+    whole = stacked(cell, layers, [readout], start)._replace(table=table)
+    begin = "the start in start.*" if start.any() else "a zero state"
     structure = [
         "one-hot inputs" if front is None else f"the embedding {front}weight",
-        f"{len(layers)} {cell} layer{'s' * (len(layers) > 1)} from a zero state",
+        f"{len(layers)} {cell} layer{'s' * (len(layers) > 1)} from {begin}",
         f"the linear readout {head}weight{', as one logit,' * logit} of the last state, in {kind}",
     ]
     notes = (f"The weights came without code, so this structure is assumed: {', then '.join(structure)}.",)
     own = Model(
         dict(zip(vocabulary.symbols, vocabulary.indices.tolist(), strict=True)),
         outputs,
-        start=np.zeros((len(layers), CELLS[cell].PARTS, size), kind),
-        step=_step(cell, table, layers, readout, kind),
+        start=start.astype(kind),
+        step=_step(whole, kind),
         prefix=[vocabulary.symbols[symbol] for symbol in vocabulary.prefix],
     )
-    network, obstacle = None, "it is stacked: it has more than one recurrent layer"
-    if len(layers) == 1:
-        network, obstacle = converted(
-            Layers(table, (inputs,), cell, feedback, readout), vocabulary, own, False
-        )
+    network, obstacle = converted(whole, vocabulary, own, False)
     stands_in = network is not None and not obstacle
     if any(kind.itemsize == 2 or kind.metadata for kind in kinds):
         obstacle = "its weights are stored in half precision, and proofs are about float32 arithmetic"

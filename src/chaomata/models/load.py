@@ -18,7 +18,7 @@ from chaomata.machines.load import is_catalog_name
 from chaomata.models.bare import from_state_dict
 from chaomata.models.foreign.arrays import blamed, module_of
 from chaomata.models.model import Model
-from chaomata.models.network import TORCH_NAMES, Network, network_from_tensors
+from chaomata.models.network import TORCH_NAMES, WITHOUT_GRAPH, Network, has_graph, network_from_tensors
 from chaomata.models.pytorch import from_torch
 from chaomata.models.storage import read_tensors, require_version, stored_names
 from chaomata.models.vocabulary import Names, read_outputs, read_symbols
@@ -97,8 +97,10 @@ def _from_file(path: PathLike, symbols: Any, outputs: Any, prefix: Any, cell: st
     try:
         if "format_version" in metadata:
             require_version(metadata)
-            is_ours = "structure" in metadata or set(tensors) == set(TORCH_NAMES.values())
-            if is_ours and all(x.itemsize == 4 for x in tensors.values()):
+            others = [name for name, x in tensors.items() if x.itemsize != 4 or x.dtype.metadata]
+            if others and has_graph(metadata):
+                raise SettingError(f"{others[0]} is not float32, as a network's tensors are. {WITHOUT_GRAPH}")
+            if has_graph(metadata) or (set(tensors) == set(TORCH_NAMES.values()) and not others):
                 return network_from_tensors(tensors, metadata)
         symbols = stored_names(metadata, "symbols") if "symbols" in metadata else symbols
         outputs = stored_names(metadata, "outputs") if "outputs" in metadata else outputs

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,9 +22,6 @@ from chaomata.models.foreign.whole_words import BATCH_WORK, WholeWords
 from chaomata.models.vocabulary import Names, Vocabulary, flags, plain_places, read_outputs, read_symbols
 from chaomata.validation import choice, whole_number
 
-if TYPE_CHECKING:
-    from chaomata.models.network import Network
-
 USUAL_WEIGHTS = 20_000  # what a function is taken to multiply for a symbol, when nothing tells
 
 
@@ -34,8 +31,8 @@ class Origin:
 
     own: Model | None = None
     """The user's model, if this one is a faster stand-in. Counterexamples are replayed on it."""
-    network: Network | None = None
-    """One whose proof covers this model, though it cannot stand in for it."""
+    network: Any = None
+    """A `Network` whose proof covers this model, though it cannot stand in for it."""
     obstacle: str = ""
     """Why the model is no `Network`, or why a `Network`'s proof would not be about the user's model."""
     notes: tuple[str, ...] = ()
@@ -159,9 +156,9 @@ class Model:
     def run(self, symbols: ArrayLike, start: ArrayLike | None = None, keep: Keep = "last") -> Activity:
         """Run words given as places in `symbols` [step, word]; −1 skips a step, so it pads shorter words.
 
-        `start` is [word, part, unit], as an earlier call returned it. A `Network`'s parts are h and, for an
-        LSTM, c; any other state is one part. `keep="outputs"` returns the scores of every step, and
-        `keep="states"` the states as well.
+        `start` is [word, part, unit], as an earlier call returned it. A `Network`'s parts are its cell's,
+        such as h and c, layer after layer, if each has `hidden_size` numbers; any other state is one part.
+        `keep="outputs"` returns the scores of every step, and `keep="states"` the states as well.
         """
         indices = np.asarray(symbols)
         if indices.ndim != 2 or (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -15,14 +16,18 @@ from chaomata import limits
 from chaomata.arrays import Floats
 from chaomata.backends.cpu.inference import Engine
 from chaomata.cells import CELLS, make_structure
-from chaomata.errors import LimitError, SettingError
+from chaomata.errors import LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.graph.structure import Structure
 from chaomata.machines import checks
+from chaomata.models.foreign.arrays import to_numpy
 from chaomata.models.model import Model
 from chaomata.models.storage import FORMAT_VERSIONS, require_version, stored_names, write_safetensors
 
 HARDENED = "The network is hardened: it was fitted to a machine's states, not learned from examples alone."
+WITHOUT_GRAPH = (
+    "If your program changed a built-in cell's file, have that leave out the metadata 'structure'."
+)
 
 TORCH_NAMES = {
     "input_weights": "rnn.weight_ih_l0",
@@ -45,13 +50,16 @@ class Coverage(NamedTuple):
     lead: float = 0.0
     """By which the right output must win, so that a softmax or a sigmoid cannot round it to a tie."""
     start: Any = 0.0
-    """[parts × H]: the state before the prefix."""
+    """[state]: what the state before the prefix has beyond the network's own start, which is float32."""
     prefix: tuple[int, ...] = ()
     """Symbols that are read before every word."""
 
 
-def _frozen(values: Any) -> Floats:
-    array = np.array(values, np.float32, order="C")
+def _frozen(name: str, values: Any) -> Floats:
+    try:
+        array = to_numpy(values).astype(np.float32, order="C", casting="same_kind")
+    except (TypeError, ValueError) as error:
+        raise SettingError(f"{name} must be an array of real numbers ({error!s:.200}).") from error
     array.flags.writeable = False
     return array
 
@@ -88,10 +96,10 @@ class Network(Model):
         for name in ("symbols", "outputs"):
             vars(self)[name] = checks.names(name, getattr(self, name), "network")
         for name in TORCH_NAMES:
-            vars(self)[name] = (
-                None if (given := getattr(self, name)) is None else _frozen(np.atleast_1d(given))
-            )
-        vars(self)["other_weights"] = {name: _frozen(array) for name, array in self.other_weights.items()}
+            if (array := getattr(self, name)) is not None:
+                array = _frozen(name, array)
+                vars(self)[name] = np.atleast_1d(array) if self.cell in CELLS else array
+        vars(self)["other_weights"] = {name: _frozen(name, x) for name, x in self.other_weights.items()}
         structure, sizes = self.structure, (len(self.symbols), len(self.outputs))
         if structure is None or structure.cell in CELLS:
             units = 1 if self.feedback_weights is None else self.feedback_weights.shape[-1]
@@ -103,7 +111,8 @@ class Network(Model):
             structure = vars(self)["structure"] = make_structure(
                 self.cell, sizes[0], units, sizes[1], **options
             )
-        wanted = f"a {structure.cell} network of {structure.units} units, {sizes[0]} symbols and {sizes[1]} outputs"
+        counts = f"{structure.units} units, {sizes[0]} symbols and {sizes[1]} outputs"
+        wanted = f"a {structure.cell} network of {counts}"
         if (structure.cell, structure.n_symbols, structure.n_outputs) != (self.cell, *sizes):
             raise SettingError(f"The graph is not that of {wanted}, with the cell {self.cell!r}.")
         given = {TORCH_NAMES[name]: getattr(self, name) for name in TORCH_NAMES} | dict(self.other_weights)
@@ -145,18 +154,48 @@ class Network(Model):
         return all(np.isfinite(array).all() for array in self.weights.values())
 
     def state_dict(self) -> dict[str, Floats]:
-        """Copies of the weights under PyTorch's names, for a module with the parts `rnn` and `readout`."""
+        """Copies of the weights under PyTorch's names, which are those of `to_torch`'s module."""
         return {name: array.copy() for name, array in self.weights.items()}
 
     def with_weights(self, weights: Mapping[str, Any]) -> Network:
-        """A copy in which some or all of the arrays of `state_dict` are replaced."""
-        return replace(self, **_as_fields(self.weights | dict(weights)))
+        """A copy in which some or all of the arrays of `state_dict` are replaced by arrays or tensors.
+
+        Like any changed copy, it no longer stands for the module or the file that this one came from.
+        """
+        if not isinstance(weights, Mapping):
+            raise SettingError(f"with_weights takes a state_dict, not a {type(weights).__name__}.")
+        merged = self.weights
+        for name, values in weights.items():
+            if name not in merged:
+                hint = suggestion(str(name), merged)
+                raise SettingError(
+                    f"The network has no {name!r}; it has {checks.listing(list(merged))}.{hint}"
+                )
+            needed, merged[name] = merged[name].shape, _frozen(name, values)
+            if merged[name].shape != needed:
+                raise SettingError(f"{name} has the shape {merged[name].shape}; the network's has {needed}.")
+        return replace(self, **_as_fields(merged))._known_as(unnamed=self.origin.unnamed)
+
+    def to_torch(self) -> Any:
+        """A trainable `nn.Module` with copies of the weights, from indices [word, step] to scores.
+
+        Those are [word, step, output]. `with_weights(module.state_dict())` and `from_torch` lead back.
+        """
+        self._require_names("converting")
+        if importlib.util.find_spec("torch") is None:
+            raise SettingError("to_torch needs PyTorch, which is not installed: pip install torch")
+        from chaomata.models.pytorch.module import NetworkModule
+
+        return NetworkModule(self.structure, self.weights, self.symbols, self.outputs, self.hardened)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write a safetensors file that `load_network` and PyTorch read."""
-        if self.origin.unnamed:
-            raise SettingError(f"Give load_network the {' and '.join(self.origin.unnamed)} before saving.")
+        self._require_names("saving")
         write_safetensors(path, self.weights, network_metadata(self), overwrite, digest=True)
+
+    def _require_names(self, doing: str) -> None:
+        if self.origin.unnamed:
+            raise SettingError(f"Give load_network the {' and '.join(self.origin.unnamed)} before {doing}.")
 
     @property
     def _exact(self) -> Model:
@@ -206,15 +245,16 @@ def network_metadata(network: Network) -> dict[str, str]:
     } | ({"held_out": repr(network.held_out)} if network.held_out else {})
 
 
+def has_graph(metadata: Mapping[str, str]) -> bool:
+    """In version 1, `structure` is a key like any other that a program may have passed on."""
+    return "structure" in metadata and metadata.get("format_version", "1") != "1"
+
+
 def network_from_tensors(tensors: Mapping[str, Any], metadata: dict[str, str]) -> Network:
-    """The inverse of `Network.state_dict` and `network_metadata`. Version 1 has no `structure`."""
+    """The inverse of `Network.state_dict` and `network_metadata`."""
     require_version(metadata)
-    structure: Any = Structure.from_text(metadata["structure"]) if "structure" in metadata else None
-    if structure and structure.cell in CELLS:
-        sizes = structure.n_symbols, structure.units, structure.n_outputs
-        if structure != make_structure(structure.cell, *sizes, **structure.options):
-            raise SettingError(f"Its cell is named {structure.cell}, but has another graph.")
-    return Network(
+    structure: Any = Structure.from_text(metadata["structure"]) if has_graph(metadata) else None
+    network = Network(
         metadata.get("cell", ""),
         tuple(stored_names(metadata, "symbols")),
         tuple(stored_names(metadata, "outputs")),
@@ -223,6 +263,13 @@ def network_from_tensors(tensors: Mapping[str, Any], metadata: dict[str, str]) -
         held_out=float(share) if re.fullmatch(r"0\.\d+", share := metadata.get("held_out", "")) else 0.0,
         structure=structure,
     )
+    # A built-in cell's graph is made anew from its name and its tensors.
+    if structure and (structure, structure.cell) != (network.structure, network.cell):
+        raise SettingError(
+            f"Its cell and tensors are those of the built-in {network.structure}, but its graph is another. "
+            f"{WITHOUT_GRAPH}"
+        )
+    return network
 
 
 def provable(model: Model) -> Network | None:

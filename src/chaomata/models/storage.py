@@ -117,5 +117,5 @@ def require_version(metadata: dict[str, str]) -> None:
     if (version := metadata["format_version"]) not in FORMAT_VERSIONS:
         raise SettingError(
             f"Its format version is {version!r}, and this release reads up to {FORMAT_VERSIONS[-1]}. "
-            " Upgrade Chaomata."
+            "Upgrade Chaomata."
         )

@@ -25,14 +25,15 @@ def from_torch(
     """A `Model` that answers as the module's `forward` does. It is a `Network` if it is shown to be one.
 
     `symbols`, `outputs`, `prefix` and `max_length` are as for `Model`; by default, each index is its own
-    name. The calling convention is found by trial, and where that cannot tell, the rest must: what `inputs`
-    are, whether they are `batch_first`, which `item` of a returned tuple or dictionary holds the scores, and
-    the `threshold` past which a single score chooses the second output.
+    name, unless the module is from `Network.to_torch`. The calling convention is found by trial, and where
+    that cannot tell, the rest must: what `inputs` are, whether they are `batch_first`, which `item` of a
+    returned tuple or dictionary holds the scores, and the `threshold` past which a single score chooses the
+    second output.
 
     A model that can be proved keeps a copy of the weights, and any other runs the module itself. So call this
     again after changing the module.
 
-    A container with no `forward` is taken to apply its embedding, recurrent layer and `nn.Linear` in turn.
+    A container with no `forward` is taken to apply its embedding, recurrent module and head in turn.
     """
     if model is None or module_of(model) is not model:
         advice = " It is a Model already." * isinstance(model, Model)

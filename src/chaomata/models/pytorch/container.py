@@ -14,6 +14,7 @@ ROLES = {
     "Linear": (nn.Linear,),
 }
 _PASSIVE = (nn.Dropout, nn.Identity, nn.Softmax, nn.LogSoftmax, nn.Flatten)
+_HEADS = [[nn.Linear, nn.ReLU, nn.Linear], [nn.Linear, nn.Tanh, nn.Linear]]
 ADVICE = "Give the module a forward."
 
 
@@ -31,13 +32,26 @@ def is_container(module: nn.Module) -> bool:
     return forward is nn.Module.forward
 
 
+def _head(container: nn.Module) -> list[Any]:
+    """Two linear layers with an activation between, if a `Sequential` ends in them and so orders them."""
+    for part in container.modules():
+        if getattr(part.forward, "__func__", None) is nn.Sequential.forward:
+            layers = [layer for layer in part if not isinstance(layer, nn.Dropout | nn.Identity)]
+            while layers and isinstance(layers[-1], _PASSIVE):
+                layers.pop()
+            if list(map(type, layers[-3:])) in _HEADS:
+                return layers[-3:]
+    return []
+
+
 class Chain(nn.Module):
     """The layers' types give their roles, whatever their names and shapes."""
 
     def __init__(self, container: nn.Module) -> None:
         super().__init__()
         found: dict[str, list[tuple[str, Any]]] = {role: [] for role in ROLES}
-        inside: set[nn.Module] = set()
+        head = _head(container)
+        inside: set[nn.Module] = set(head[1:])
         for name, part in container.named_modules():
             if part in inside:
                 continue
@@ -63,10 +77,11 @@ class Chain(nn.Module):
                 )
         self.embedding: Any = found["Embedding"][0][1] if found["Embedding"] else None
         self.recurrent: Any = found["recurrent layer"][0][1]
-        self.readout: Any = found["Linear"][0][1]
+        self.readout: Any = nn.Sequential(found["Linear"][0][1], *head[1:])
         if getattr(self.recurrent, "bidirectional", False):
             raise SettingError(f"The layer is bidirectional, so what the readout reads is unknown. {ADVICE}")
         parts = [f"the {type(part).__name__} {name!r}" for layers in found.values() for name, part in layers]
+        parts += [f"the {type(part).__name__} after it" for part in head[1:]]
         self._text = ", then ".join(["one-hot inputs"] * (self.embedding is None) + parts)
 
     def __str__(self) -> str:
@@ -74,7 +89,7 @@ class Chain(nn.Module):
 
     def forward(self, words: Any) -> Any:
         if self.embedding is None:
-            inputs = nn.functional.one_hot(words, self.recurrent.input_size).to(self.readout.weight.dtype)
+            inputs = nn.functional.one_hot(words, self.recurrent.input_size).to(self.readout[0].weight.dtype)
         else:
             inputs = self.embedding(words)
         if isinstance(self.recurrent, nn.RNNCellBase):

@@ -3,21 +3,25 @@
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import nn
 
-from chaomata.errors import ModelError, SettingError
+from chaomata.cells import CELLS
+from chaomata.errors import LimitError, ModelError, SettingError
 from chaomata.models.folding import Layers, converted
-from chaomata.models.foreign.arrays import first_tensor, inference
+from chaomata.models.foreign.arrays import first_tensor, inference, to_numpy
 from chaomata.models.foreign.whole_words import WholeWords
 from chaomata.models.model import Model
 from chaomata.models.pytorch.call import Call
 from chaomata.models.pytorch.calling import Request, possible_calls
 from chaomata.models.pytorch.carrying import carried
 from chaomata.models.pytorch.container import Chain, is_container
+from chaomata.models.pytorch.module import NetworkModule, alteration
 from chaomata.models.pytorch.tracing import Untraceable, traced_layers
+from chaomata.models.vocabulary import read_symbols
 
 PLAIN = ("none", "ieee")
 
@@ -55,6 +59,8 @@ def _foreign_arithmetic(module: nn.Module) -> str:
         )
     if tensor.dtype not in (torch.float32, torch.float64):
         return f"it runs in {tensor.dtype}, and proofs are about float32"
+    if torch.is_autocast_enabled("cpu"):
+        return "it runs under autocast, and proofs are about float32"
     parts = (getattr(settings, name, None) for name in ("matmul", "rnn"))
     lowered = any(getattr(part, "fp32_precision", "none") not in PLAIN for part in parts)
     with suppress(RuntimeError):  # It raises once the newer settings, which are read above, have been used.
@@ -62,12 +68,32 @@ def _foreign_arithmetic(module: nn.Module) -> str:
     return "PyTorch is set to multiply float32 at a lower precision" * lowered
 
 
+def _graph_layers(call: Call) -> Layers:
+    """Those of a module from `to_torch`, which need no trace as long as it is as it was made."""
+    structure = call.module.structure
+    if reason := alteration(call.module):
+        raise Untraceable(reason)
+    if (call.takes, call.threshold) != ("ws", None):
+        raise Untraceable("it is not read as its Network is")
+    if structure.cell not in CELLS and call.vocabulary.indices.tolist() != list(range(structure.n_symbols)):
+        raise Untraceable("symbols does not name each of its cell's inputs once")
+    return Layers(
+        structure, {name: to_numpy(attrgetter(name)(call.module)) for name in structure.wiring.weights}
+    )
+
+
 def _chosen(calls: list[Call]) -> tuple[Call, Layers | None, str]:
     """The one call, with its layers or the reason that it has none. A trace settles a doubt."""
     obstacle = ""
     for call in calls:
         try:
-            return call, traced_layers(call), ""
+            return (
+                call,
+                (_graph_layers if isinstance(call.module, NetworkModule) else traced_layers)(call),
+                "",
+            )
+        except LimitError as error:
+            return call, None, f"it is too large ({str(error).rstrip('.')})"
         except Untraceable as error:
             obstacle = obstacle or str(error)
     if len(calls) > 1:
@@ -86,6 +112,12 @@ def _whole(call: Call, max_length: int | None) -> Any:
 
 def imported(module: nn.Module, request: Request, max_length: int | None) -> Model:
     notes = []
+    if is_ours := type(module) is NetworkModule:
+        request = request._replace(
+            vocabulary=request.vocabulary or read_symbols(module.symbols),
+            outputs=request.outputs or module.outputs,
+            batch_first=request.batch_first in (None, True),
+        )
     if request.vocabulary is None or request.outputs is None:
         notes.append("Where no names were given, each input or output index is its own name.")
     if assumed := is_container(module):
@@ -110,7 +142,9 @@ def imported(module: nn.Module, request: Request, max_length: int | None) -> Mod
             notes.append("Every word starts from what the module's init_hidden returns.")
         own, network = _whole(call, max_length), None
         if layers is not None and not (obstacle := _foreign_arithmetic(twin)):
-            network, obstacle = converted(layers, call.vocabulary, own, not assumed)
+            network, obstacle = converted(layers, call.vocabulary, own, not (assumed or is_ours))
+        if network is not None and is_ours:
+            vars(network)["hardened"] = module.hardened
         if max_length is not None and not obstacle:
             obstacle = "it has a max_length"
         if network is not None and not obstacle:

@@ -1,4 +1,4 @@
-"""Establish that a `forward` is one recurrent layer between linear ones, for words of every length.
+"""Establish that a `forward` is a stack of recurrent layers between linear ones, for words of every length.
 
 The module runs on a few words while every operation is watched. A tensor that depends on the words carries
 the layers that made it, and the (word, step, unit) that each of its items stands for. It may only be moved
@@ -8,7 +8,7 @@ the user's code as a `Length`, which can size a tensor but cannot decide anythin
 
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import FrameType
 from typing import Any, NamedTuple, NoReturn
 
@@ -16,7 +16,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from chaomata.models.folding import Layers, affine
+from chaomata.models.folding import Affine, Layers, affine, stacked
 from chaomata.models.foreign import probes
 from chaomata.models.foreign.arrays import error_text, to_numpy
 from chaomata.models.pytorch.call import Call
@@ -31,6 +31,7 @@ _DROPOUTS = "alpha_dropout dropout dropout1d dropout2d".split()  # noqa: SIM905
 _BLIND = """device dim dtype is_contiguous is_cuda is_floating_point ndim ndimension new_ones new_zeros
 requires_grad""".split()  # noqa: SIM905
 _SQUASHES = ("softmax", "log_softmax", "sigmoid")
+_ACTIVATIONS = {"hidden relu": "relu", "hidden tanh": "tanh"}
 
 
 class Untraceable(Exception):
@@ -48,11 +49,18 @@ class Stage(NamedTuple):
         )
 
 
+_OVERWRITTEN = (Stage("overwritten"),)
+
+
 class Flow(NamedTuple):
     tensor: Any
     stages: tuple[Stage, ...]
     places: Any
-    """The tensor's shape, holding (word × steps + step) × width + unit."""
+    """The tensor's shape, holding (word × steps + step) × width + unit.
+
+    A module of several layers also returns the last states of those below its top. Their words are numbered
+    on from the last true one, so that they pass for nothing but that module's own state.
+    """
     width: int
     memory: bool = False
     """Whether it is an LSTM's c."""
@@ -151,6 +159,7 @@ class _Trace(TorchFunctionMode):
         arguments, keywords = _mapped(
             [arguments, keywords or {}], lambda x: x.value if isinstance(x, Length) else x
         )
+        self.require(not flows or keywords.get("out") is None, f"forward gives {name} a tensor to write to")
         if name == "__getitem__" and flows:
             self.check_index(arguments[1], id(arguments[0]) in self.flows)
         result = function(*arguments, **keywords)
@@ -193,11 +202,14 @@ class _Trace(TorchFunctionMode):
         kinds = [stage.kind for stage in flow.stages]
         if name == "__getitem__" and not first:
             name, arguments, first = "embedding", arguments[::-1], arguments[1] is flow.tensor
+        self.require(
+            all(one.stages != _OVERWRITTEN for one in flows), "forward overwrites values that it needs"
+        )
         if name in _MOVES:
             self.move(name, function, arguments, keywords, flows, result)
-        elif name in _COPIES and not first:  # It only lends its type.
+        elif name in ("to", "type_as") and not first:  # It only lends its type.
             return
-        elif name in _COPIES or (name in _DROPOUTS and keywords.get("training") is False):
+        elif first and (name in _COPIES or (name in _DROPOUTS and keywords.get("training") is False)):
             exact = kinds in ([], ["one_hot"])
             kept = (torch.float32, torch.float64, torch.int64) if exact else (flow.tensor.dtype,)
             self.require(
@@ -220,15 +232,23 @@ class _Trace(TorchFunctionMode):
             name == "embedding" and not kinds and keywords.get("max_norm") is None and arguments[1].ndim == 2
         ):
             self.mark(result, (Stage("embedding", (arguments[1],)),), flow.places)
-        elif name == "linear" and kinds and "readout" not in kinds and result.ndim == flow.tensor.ndim:
+        elif name == "linear" and kinds and kinds[-1] != "readout" and result.ndim == flow.tensor.ndim:
             weights: Any = (
                 *arguments[1:],
                 *(keywords[key] for key in ("weight", "bias") if key in keywords),
                 None,
             )[:2]
-            stage = Stage("readout" if kinds[-1] in RECURRENT.values() else "linear", weights)
+            stage = Stage("readout" if "start" in kinds else "linear", weights)
+            self.require(weights[1] is None or weights[1].shape == result.shape[-1:], "a bias is broadcast")
             self.require(result.dtype == weights[0].dtype, f"forward multiplies in {result.dtype}")
             self.mark(result, (*flow.stages, stage), self.rows(flow))
+        elif (kind := f"hidden {name.removesuffix('_')}") in _ACTIVATIONS and kinds[-1:] == ["readout"]:
+            self.require(kinds.count("readout") == 1, unknown)
+            memory = result.untyped_storage().data_ptr()  # In place, it changes every view of its input.
+            for key, other in self.flows.items():
+                if other.tensor.untyped_storage().data_ptr() == memory:
+                    self.flows[key] = other._replace(stages=_OVERWRITTEN)
+            self.flows[id(result)] = flow._replace(tensor=result, stages=(*flow.stages, Stage(kind)))
         elif name in _SQUASHES and kinds[-1:] == ["readout"] and (flow.width == 1) == (name == "sigmoid"):
             if name != "sigmoid":
                 axis = arguments[1] if len(arguments) > 1 else keywords.get("dim")
@@ -237,11 +257,7 @@ class _Trace(TorchFunctionMode):
             self.require(result.dtype == flow.tensor.dtype, unknown)
             self.flows[id(result)] = flow._replace(tensor=result, stages=(*flow.stages, Stage(name)))
         else:
-            self.fail(
-                "it has more than one layer after the recurrent one"
-                if name == "linear" and kinds
-                else unknown
-            )
+            self.fail("its head has two linear layers in a row" if name == "linear" and kinds else unknown)
 
     def move(
         self, name: str, function: Any, arguments: Any, keywords: Any, flows: list[Flow], result: Any
@@ -277,20 +293,27 @@ class _Trace(TorchFunctionMode):
             name.endswith("_cell"),
             _leaves(arguments[1]),
         )
-        rows, weights, after = self.rows(flow), arguments[2:], _leaves(result)
+        rows, weights, after, depth = self.rows(flow), (*arguments[2:], None, None)[:4], _leaves(result), 1
         if single:
             rows = rows[..., None]
         else:
             self.require(isinstance(arguments[2], list | tuple), "forward packs its sequences")
-            weights, _, depth, _, _, bidirectional, batch_first = arguments[2:]
+            weights, biased, depth, dropout, training, bidirectional, batch_first = arguments[2:]
             self.require(not bidirectional, "it is bidirectional")
-            self.require(depth == 1, "it is stacked: it has more than one recurrent layer")
-            self.require(len(weights) in (2, 4), "it is projected (proj_size > 0)")
+            self.require(not (dropout and training and depth > 1), "dropout between its layers stays on")
+            self.require(len(weights) == depth * (4 if biased else 2), "it is projected (proj_size > 0)")
+            if not biased:
+                weights = [x for at in range(depth) for x in (*weights[2 * at : 2 * at + 2], None, None)]
             rows = rows if batch_first else rows.T
-        kinds = {stage.kind for stage in flow.stages}
+        kinds, total = {stage.kind for stage in flow.stages}, self.count * self.steps
         self.require(kinds, "forward gives the indices to the recurrent layer as numbers")
         self.require(
-            kinds <= {"one_hot", "embedding", "linear"}, "it is stacked: it has more than one recurrent layer"
+            "readout" not in kinds and not flow.memory and rows.max() < total,
+            "a recurrent layer reads something else than the h of the one below",
+        )
+        self.require(
+            "start" not in kinds or (cell in kinds and flow.width == after[0].shape[-1]),
+            "its recurrent layers differ in kind or in size",
         )
         first = int(rows.flatten()[0])
         wanted = torch.arange(self.count)[:, None] * self.steps + first + torch.arange(rows.shape[-1])
@@ -299,41 +322,44 @@ class _Trace(TorchFunctionMode):
         )
         self.require(not any(id(x) in self.flows for x in weights), "the weights depend on the word")
         self.require(after[0].dtype == weights[0].dtype, f"forward multiplies in {after[0].dtype}")
-        layer = Stage(cell, (*weights, None, None)[:4])
+        layer, below = Stage(cell, tuple(weights)), total * torch.arange(depth).flip(0)[:, None]
         olds = [self.flows.get(id(state)) for state in states]
         if first == 0:
             self.require(not any(olds), "the start state depends on the word")
-            start = torch.cat([state.reshape(self.count, -1) for state in states], dim=1)
-            self.require((start == start[0]).all(), "the start state differs from word to word")
-            stages = (*flow.stages, Stage("start", (start[0],)), layer)
+            start = torch.stack([state.reshape(depth, self.count, -1) for state in states], dim=1)
+            self.require((start == start[:, :, :1]).all(), "the start state differs from word to word")
+            stages = (*flow.stages, Stage("start", (start[:, :, 0].flatten(0, 1),)), layer)
         else:
             stages = (*flow.stages, *(olds[0].stages[-2:-1] if olds[0] else ()), layer)
             for part, old in enumerate(olds):
                 follows = old and _same(old.stages, stages) and old.memory == part
-                follows = old and follows and torch.equal(self.rows(old).flatten(), rows[:, 0] - 1)
+                before = (below + rows[:, 0] - 1).flatten()
+                follows = old and follows and torch.equal(self.rows(old).flatten(), before)
                 self.require(follows, "the recurrent layer does not go on from its own last state")
         if not single:
             self.mark(after.pop(0), stages, self.rows(flow))
         for part, tensor in enumerate(after):
-            self.mark(tensor, stages, rows[:, -1].reshape(tensor.shape[:-1]), bool(part))
+            self.mark(tensor, stages, (below + rows[:, -1]).reshape(tensor.shape[:-1]), bool(part))
 
 
 def _layers(stages: tuple[Stage, ...]) -> Layers:
-    def arrays(*kinds: str) -> Iterator[list[Any]]:
-        for stage in stages:
-            if stage.kind in kinds:
-                yield [None if x is None else to_numpy(x).astype(np.float64) for x in stage.tensors]
+    def arrays(*kinds: str) -> list[Any]:
+        tensors = (x for stage in stages if stage.kind in kinds for x in stage.tensors)
+        return [None if x is None else to_numpy(x).astype(np.float64) for x in tensors]
 
-    (cell,) = (stage.kind for stage in stages if stage.kind in RECURRENT.values())
-    ((inputs, feedback, input_bias, feedback_bias),) = arrays(cell)
-    return Layers(
-        next(arrays("embedding"), [None])[0],
-        (*(affine(*pair) for pair in arrays("linear")), affine(inputs, input_bias)),
-        cell,
-        affine(feedback, feedback_bias),
-        affine(*next(arrays("readout"))),
-        next(arrays("start"))[0],
-        stages[-1].kind * (stages[-1].kind in _SQUASHES),
+    def affines(kind: str) -> tuple[Affine, ...]:
+        return tuple(map(affine, (found := arrays(kind))[::2], found[1::2]))
+
+    (cell,) = {stage.kind for stage in stages} & set(RECURRENT.values())
+    own = arrays(cell)  # For each layer: the weights of the input and the feedback, then their biases.
+    recurrent = zip(map(affine, own[::4], own[2::4]), map(affine, own[1::4], own[3::4]), strict=True)
+    activation = [_ACTIVATIONS[stage.kind] for stage in stages if stage.kind in _ACTIVATIONS]
+    return stacked(
+        cell, list(recurrent), affines("readout"), np.vstack(arrays("start")), *activation
+    )._replace(
+        table=next(iter(arrays("embedding")), None),
+        front=affines("linear"),
+        squash=stages[-1].kind * (stages[-1].kind in _SQUASHES),
     )
 
 
@@ -355,8 +381,11 @@ def _traced(call: Call, count: int, steps: int) -> tuple[Stage, ...]:
     flow = trace.flows.get(id(scores))
     if flow is None or "readout" not in [stage.kind for stage in flow.stages]:
         trace.fail("its scores are not seen to come from a recurrent layer and a Linear")
+    if last := _ACTIVATIONS.get(flow.stages[-1].kind):
+        trace.fail(f"forward applies {last} where a Network has nothing")
     places = call.ordered(flow.places.numpy(), count)
     wanted = np.arange(count * steps * flow.width).reshape(count, steps, -1)[:, -places.shape[1] :]
+    trace.require(places.max() <= wanted.max(), "its head reads a layer below the top one")
     trace.require(np.array_equal(places, wanted), "its scores are not those of the last step")
     middle = 0.5 * (flow.stages[-1].kind == "sigmoid")
     trace.require(call.threshold in (None, middle), f"its threshold is not {middle:g}")
