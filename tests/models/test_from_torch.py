@@ -255,7 +255,7 @@ def test_a_container_has_a_hidden_head_only_in_a_sequential():
         assert (network.layers, network.structure.readout_activation) == (2, "tanh")
         wanted = own_scores(module, modules.batched, words)
         np.testing.assert_allclose(network.run(words.T).outputs, wanted, atol=1e-5)
-    for container in nn.ModuleList([*parts, *head]), nn.Sequential(*head, *parts):
+    for container in nn.ModuleList([*parts, *head]), nn.Sequential(*head, *parts, nn.Linear(8, 2)):
         with pytest.raises(cm.ChaomataError, match="Tanh, is unknown"):
             cm.from_torch(container, SYMBOLS, OUTPUTS)
 

@@ -110,7 +110,7 @@ def test_trained_weights_come_back_both_ways(cell):
     network = replace(deep(cell), hardened=True)
     module, losses = network.to_torch(), []
     optimizer = torch.optim.Adam(module.parameters(), 0.03)
-    for _ in range(15):
+    for _ in range(40):
         optimizer.zero_grad()
         losses.append(nn.functional.cross_entropy(module(WORDS).mT, WORDS % 2))
         losses[-1].backward()
