@@ -61,6 +61,21 @@ class Selective(Portable):
         return {"h": h}, (p["c"] @ u) @ h + p["d"] * u
 
 
+class Rotating(Portable):
+    def parameters(self, inputs, units):
+        return {"angle": (units, inputs), "b": (2 * units, inputs)}
+
+    def state(self, units):
+        return {"h": (units, 2)}
+
+    def step(self, p, state, x):
+        o, first, second = self.library, state["h"][:, :1], state["h"][:, 1:]
+        cos, sin = (wave((p["angle"] @ x)[:, None]) for wave in (o.cos, o.sin))
+        h = 0.9 * o.concatenate([cos * first - sin * second, sin * first + cos * second], 1)
+        h = h + (p["b"] @ x).reshape(-1, 2)
+        return {"h": h}, h
+
+
 class DeltaProduct(Portable):
     """Two heads, and two signed delta steps."""
 
@@ -125,4 +140,4 @@ class M2RNN(Portable):
         return {"s": s}, s.T @ (p["q"] @ x)
 
 
-FIELD_CELLS = [Minimal, MinimalGated, MinGRU, Selective, DeltaProduct, Bilinear, SLSTM, M2RNN]
+FIELD_CELLS = [Minimal, MinimalGated, MinGRU, Selective, Rotating, DeltaProduct, Bilinear, SLSTM, M2RNN]

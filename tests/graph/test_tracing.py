@@ -179,7 +179,7 @@ def test_a_cell_learns_with_the_defaults(cell, changes):
 
 @pytest.mark.parametrize("cell", FIELD_CELLS)
 def test_every_tool_takes_any_cell(cell, tmp_path):
-    run = cm.train("parity", cell=cell, hidden_size=6, layers=2, trials=320, test_length=20)
+    run = cm.train("parity_check", cell=cell, hidden_size=6, layers=2, trials=320, test_length=20)
     run.network.save(tmp_path / "saved.safetensors")
     network, words = (
         cm.load_network(tmp_path / "saved.safetensors"),
@@ -190,21 +190,21 @@ def test_every_tool_takes_any_cell(cell, tmp_path):
         np.testing.assert_array_equal(
             other.run(words[4:], other.run(words[:4]).states).outputs, whole.outputs
         )
-    assert np.isfinite(cm.lyapunov_spectrum(network, 1, "parity", steps=50)).all()
-    assert cm.gradient_flow(network, "parity", length=5)[0] == 1
+    assert np.isfinite(cm.lyapunov_spectrum(network, 1, "parity_check", steps=50)).all()
+    assert cm.gradient_flow(network, "parity_check", length=5)[0] == 1
     for orbit in cm.find_orbits(network, ["1"], starts=2, max_period=2):
         after = network.run([[1]], orbit.states[-1].reshape(1, *whole.states.shape[1:]))
         np.testing.assert_allclose(after.states.ravel(), orbit.states[0], 1e-3, 1e-3)
         assert network.outputs[after.outputs.argmax()] == orbit.answers[0]
-    further = cm.train("parity", network=network, cell=cell, trials=32, test_length=20)
+    further = cm.train("parity_check", network=network, cell=cell, trials=32, test_length=20)
     assert further.network.structure == network.structure
 
 
 def test_a_network_is_put_into_a_tasks_order_where_its_cell_allows():
     def reordered(cell):
-        network = cm.train("parity", cell=cell, hidden_size=5, trials=0).network
+        network = cm.train("parity_check", cell=cell, hidden_size=5, trials=0).network
         network = replace(network, symbols=("1", "0"), outputs=("1", "0"))
-        return network, cm.train("parity", network=network, trials=0).network
+        return network, cm.train("parity_check", network=network, trials=0).network
 
     class Projected(M2RNN):
         def parameters(self, inputs, units):
@@ -222,7 +222,7 @@ def test_a_network_is_put_into_a_tasks_order_where_its_cell_allows():
 
 
 def test_settings_that_contradict_a_given_network():
-    network = cm.train("parity", cell=Minimal, trials=0).network
+    network = cm.train("parity_check", cell=Minimal, trials=0).network
     for changes in ({"cell": "tanh"}, {"cell": MinimalGated}, {"layers": 2}, {"learn_start": True}):
         with pytest.raises(SettingError, match="network's"):
-            cm.train("parity", network=network, **changes)
+            cm.train("parity_check", network=network, **changes)
