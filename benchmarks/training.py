@@ -43,6 +43,8 @@ PAPER_CASES = [
     *((100, length, 1.2) for length in (3, 10, 500)),
     *((100, 50, scale) for scale in (0.2, 4.0)),
 ]
+CELLS = ["tanh", "relu", "gru", "lstm"]
+BATCHED_CASES = list(product(CELLS, [1, 32, 128], [32, 100, 256]))  # (cell, batch, units)
 MACHINE, CELL_LENGTH, RATE = "cerny:3", 50, 0.001
 SECONDS = 0.25  # in one timed call
 
@@ -178,8 +180,7 @@ def cells(peak, quick):
             *_columns(*compare(cell_peers(cell), "paper", **sizes | CELL_SETTINGS), peak),
         ]
 
-    sizes = ([32], [64]) if quick else ([1, 32, 128], [32, 100, 256])
-    cases = product(["tanh", "relu", "gru", "lstm"], *sizes)
+    cases = product(CELLS, [32], [64]) if quick else BATCHED_CASES
     print_table(
         ["Cell", "Batch", "Units", "Chaomata", "PyTorch", "JAX", *SUMMARY], (row(*case) for case in cases)
     )
