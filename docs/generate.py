@@ -13,7 +13,7 @@ from chaomata.training.settings import GROUPS, SETTINGS, value_type
 SECTIONS = {
     "Machines and data": "load_machine Machine load_dataset Dataset sample",
     "Training": "train Run evaluate Evaluation",
-    "Models": "Model from_torch load_model Network load_network",
+    "Models": "Cell Model from_torch load_model Network load_network",
     "Studies": "sweep make_study Study paper_study estimate load_results study_network study_settings",
     "Reports": "write_report write_comparison write_inspection",
     "Dynamics": "lyapunov_spectrum gradient_flow state_pca find_orbits accuracy_by_length",
@@ -21,7 +21,7 @@ SECTIONS = {
     "Verdicts": "verify Verification refute check_certificate load_certificate Certificate harden hardening",
     "Errors": "ChaomataError NoSmallMachine HardeningFailed",
 }
-ELSEWHERE = {"Settings", "RECIPES", "plots"}
+ELSEWHERE = {"Settings", "RECIPES", "plots", "ops"}
 
 SETTINGS_HEAD = """# Settings
 
@@ -33,7 +33,7 @@ default; its column is blank where it agrees with `paper`. See also
 API_HEAD = """# Python reference
 
 Everything here is an attribute of `import chaomata as cm`. `cm.Settings` and `cm.RECIPES` are under
-[Settings](settings.md), and `cm.plots` is under [Reports](reports.md#plots).
+[Settings](settings.md), `cm.ops` is under [Cells](cells.md#the-step), and `cm.plots` is under [Reports](reports.md#plots).
 """
 FOOT = "\n`python docs/generate.py` writes this page from the source.\n"
 

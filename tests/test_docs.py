@@ -46,6 +46,7 @@ def examples(page):
         ("models.md", "examples"),
         ("jobs/change-an-assumption.md", "runs/sign/comparison.html"),
         ("jobs/fastest-dynamics.md", "runs/fastest/figures/trials_to_solve.svg"),
+        ("jobs/own-cell.md", "gated/machine.dot"),
         ("jobs/data-to-proof.md", "run/machine.svg"),
         pytest.param("jobs/pytorch-model.md", "model-lstm.html", marks=pytest.mark.peers),
         pytest.param("pytorch.md", "tomita.safetensors", marks=pytest.mark.peers),
