@@ -10,7 +10,7 @@ from chaomata.cells import CELLS
 
 def random_network(machine, cell="tanh", size=8, gain=1.0, seed=0):
     random = np.random.default_rng(seed)
-    rows, n_symbols, n_outputs = CELLS[cell].GATES * size, len(machine.symbols), len(machine.outputs)
+    rows, n_symbols, n_outputs = CELLS[cell].gates * size, len(machine.symbols), len(machine.outputs)
     shapes = (rows, n_symbols), (rows, size), (rows,), (rows,), (n_outputs, size), (n_outputs,)
     scales = 1, gain / np.sqrt(size), 0.2, 0.2, 1, 0.1
     weights = (scale * random.normal(size=shape) for scale, shape in zip(scales, shapes, strict=True))
@@ -23,7 +23,7 @@ LAST_SYMBOL = cm.Machine.from_table([[0, 1], [0, 1]], symbols="ab")
 def echoing(cell="tanh", size=20):
     """Runs `LAST_SYMBOL`. Its feedback shrinks distances but widens boxes, so intervals cannot prove it."""
     base, random = random_network(LAST_SYMBOL, cell, size), np.random.default_rng(1)
-    gates, candidate = CELLS[cell].GATES, 2 if cell in ("gru", "lstm") else 0
+    gates, candidate = CELLS[cell].gates, 2 if cell in ("gru", "lstm") else 0
     inputs, feedback = np.zeros((gates, size, 2)), 0.02 * random.normal(size=(gates, size, size))
     inputs[candidate] = 0.1 * random.normal(size=(size, 2)) + (2 if cell == "relu" else 0)
     feedback[candidate] = 0.55 * np.linalg.qr(random.normal(size=(size, size)))[0]

@@ -8,20 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
+from chaomata.cells import CELLS
 from chaomata.errors import FileError, LimitError, SettingError
 from chaomata.files import PathLike
 from chaomata.models.network import Network
 from chaomata.models.storage import read_safetensors, write_safetensors
 
-FORMAT, FORMAT_VERSION = "chaomata certificate", "1"
+FORMAT, FORMAT_VERSIONS = "chaomata certificate", ("1", "2")
 
 _STORED = {"low": "F64", "high": "F64", "states": "I32", "successors": "I32"}
 _DTYPES = {"F64": "<f8", "I32": "<i4"}
 
 
-def network_fingerprint(network: Network) -> str:
-    """A SHA-256 digest of the cell, the names and the weights."""
-    digest = hashlib.sha256(json.dumps([network.cell, network.symbols, network.outputs]).encode())
+def network_fingerprint(network: Network, format_version: str = FORMAT_VERSIONS[-1]) -> str:
+    """A SHA-256 digest of the graph, the names and the weights.
+
+    Version 1 has the cell's name in place of the graph, and a name is enough only for a plain built-in network.
+    """
+    by_name = format_version == "1" and network.cell in CELLS and network.structure.is_plain
+    kind = network.cell if by_name else network.structure.digest
+    digest = hashlib.sha256(json.dumps([kind, network.symbols, network.outputs]).encode())
     for array in network.parameters.values():
         digest.update(array.astype("<f4").tobytes())
     return digest.hexdigest()
@@ -39,11 +45,13 @@ class Certificate:
     machine_fingerprint: str
     low: NDArray[np.float64]
     high: NDArray[np.float64]
-    """[box, item], where the items are h and then, for an LSTM, c. Box 0 holds the start."""
+    """[box, item], where the items are the state's parts end to end, layer by layer. Box 0 holds the start."""
     states: NDArray[np.int32]
     """[box]: the machine's state in each box, as a row of `Machine.table`."""
     successors: NDArray[np.int32]
     """[node, symbol]: the next node, or −1 where the machine is undefined."""
+    format_version: str = FORMAT_VERSIONS[-1]
+    """It says how `network_fingerprint` was taken."""
 
     def __post_init__(self) -> None:
         for field, stored in _STORED.items():
@@ -75,7 +83,7 @@ class Certificate:
         """Write a safetensors file that `load_certificate` reads."""
         metadata = {
             "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "network": self.network_fingerprint,
             "machine": self.machine_fingerprint,
         }
@@ -93,9 +101,9 @@ def load_certificate(source: PathLike | Certificate) -> Certificate:
     stored, metadata = read_safetensors(source, limits.CERTIFICATE_FILE_BYTES)
     if metadata.get("format") != FORMAT:
         raise FileError(f"{source} is not a certificate. `chaomata verify --certificate FILE` writes one.")
-    if (version := metadata.get("format_version")) != FORMAT_VERSION:
+    if (version := metadata.get("format_version", "")) not in FORMAT_VERSIONS:
         raise FileError(
-            f"{source} has format version {version!r}, and this release reads {FORMAT_VERSION}. "
+            f"{source} has format version {version!r}, and this release reads up to {FORMAT_VERSIONS[-1]}. "
             "Upgrade Chaomata."
         )
     if {name: tensor["dtype"] for name, tensor in stored.items()} != _STORED:
@@ -106,6 +114,7 @@ def load_certificate(source: PathLike | Certificate) -> Certificate:
             name: np.frombuffer(tensor["data"], _DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
             for name, tensor in stored.items()
         }
-        return Certificate(metadata.get("network", ""), metadata.get("machine", ""), **arrays)
+        fingerprints = metadata.get("network", ""), metadata.get("machine", "")
+        return Certificate(*fingerprints, **arrays, format_version=version)
     except (SettingError, ValueError) as error:
         raise FileError(f"{source}: {error}") from error

@@ -14,6 +14,7 @@ from chaomata.progress import progress_bar
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.prove import WORK, Attempt, Prover
+from chaomata.verification.prove.interpreter import unbounded_operations
 from chaomata.verification.refute import Refutation, search
 from chaomata.verification.scope import claim, over_alphabet, remarks
 
@@ -94,9 +95,11 @@ def _decide(
     model: Model, machine: Machine, efforts: list[float], seed: int, progress: bool | None
 ) -> Verification:
     model.indices_for(machine.symbols, machine.outputs)
-    if (network := provable(model)) is None:
+    network = provable(model)
+    obstacle = unbounded_operations(network.structure.wiring) if network else model.origin.obstacle
+    if network is None or obstacle:
         prover, efforts = None, efforts[-1:]
-        attempt = Attempt(None, f"No proof was sought, since {model.origin.obstacle}.")
+        attempt = Attempt(None, f"No proof was sought, since {obstacle}.")
     else:
         prover = Prover(network, machine)
         attempt = prover.with_intervals()

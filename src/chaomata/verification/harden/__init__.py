@@ -138,6 +138,16 @@ def harden(network: ModelLike, machine: Machine | PathLike | None = None) -> Net
 def require_hardenable(network: Network) -> None:
     if network.cell != "tanh":
         raise SettingError(f"Only tanh networks can be hardened, and this one's cell is {network.cell}.")
+    if not (structure := network.structure).is_plain:
+        extras = {
+            f"{network.layers} layers": network.layers > 1,
+            "a learned start": structure.learn_start,
+            "a hidden layer in its readout": structure.readout_hidden,
+        }
+        raise SettingError(
+            "Only one tanh layer that starts at 0 and has a linear readout can be hardened, and this network "
+            f"has {' and '.join(extra for extra, present in extras.items() if present)}."
+        )
     if not all((abs(array) <= LARGEST).all() for array in network.parameters.values()):
         raise SettingError(
             f"The network has diverged: a weight is not finite, or is past {LARGEST:,.0f}. Train it again."

@@ -11,13 +11,17 @@ import numpy as np
 
 from chaomata import limits
 from chaomata.arrays import Doubles, Integers
+from chaomata.graph.structure import OUTPUT
+from chaomata.models.network import Network
 from chaomata.progress import Report
 from chaomata.verification.certificate import Certificate
+from chaomata.verification.prove.forms import Unbounded
 from chaomata.verification.prove.holders import find_holders
+from chaomata.verification.prove.interpreter import MOST_GENERATOR_ITEMS
 from chaomata.verification.prove.system import System
 from chaomata.verification.prove.zonotopes import Images, Zonotopes
 
-# A box's size is the mean radius that it gives to W_hh h.
+# A box's size is about the mean radius that it gives to the products with the feedback matrices.
 FIRST_SIZE = 0.16
 SMALLEST_SIZE = 1e-3
 SHRINK = 0.6  # for boxes inside one that did not close
@@ -26,8 +30,20 @@ FILL = 0.3  # An image gets a box once it is at most this share of the size that
 EASE = 0.015  # The share grows with every step, for networks that contract slowly.
 BURST = 1.5  # An image of this size will not shrink again.
 DEEPEST = 40
-MOST_GENERATOR_ITEMS = 2**25  # in one level of a tree
-LEVEL_WORK = 30_000_000  # The Python around a level is charged as so many multiplications.
+
+
+def _weights(network: Network) -> Doubles:
+    """[item]: what each adds to a box's size, by the feedback matrices of its layer."""
+    wiring, weights, parts = network.structure.wiring, network.weights, []
+    for name, term in wiring.state.items():
+        layer = name[name.rfind("_") :]
+        own = (weights[key] for key in weights if wiring.roles[key] == "feedback" and key.endswith(layer))
+        fitting = [matrix for matrix in own if matrix.shape[1] == term.size]
+        part = (
+            abs(np.vstack(fitting)).mean(axis=0, dtype=float) if fitting else np.ones(term.size) / term.size
+        )
+        parts += [part + 0.1 * max(part.mean(), 1 / term.size)] * (name != OUTPUT)
+    return np.concatenate(parts)
 
 
 class Cover:
@@ -45,8 +61,7 @@ class Cover:
         self.trees: dict[int, Integers] = {}
         self.users: defaultdict[int, set[int]] = defaultdict(set)
         self.waiting = deque([0])
-        self.weights = np.tile(abs(system.feedback).mean(axis=1), system.cell.PARTS)
-        self.weights += 0.1 * max(self.weights.mean(), 1 / system.units)
+        self.weights, self.trouble = _weights(system.network), ""
 
     def search(self, budget: float, report: Report) -> tuple[Certificate | None, str]:
         """A certificate or None, and a sentence on what happened. `report` is told the work so far."""
@@ -64,10 +79,8 @@ class Cover:
                 self._give_up(box)
             else:
                 self.waiting.appendleft(box)
-                return None, (
-                    "Zonotopes did not close even the smallest boxes: somewhere the network does not "
-                    "contract, or its answer is wrong or nearly tied."
-                )
+                cause = "somewhere the network does not contract, or its answer is wrong or nearly tied"
+                return None, f"Zonotopes did not close even the smallest boxes: {self.trouble or cause}."
         if self._outgrown():
             return None, f"A proof by zonotopes would pass the limit of {limits.PROOF_REGIONS:,} nodes."
         if self.waiting:
@@ -94,12 +107,26 @@ class Cover:
 
     def _close(self, box: int) -> Integers | None:
         """Follow every word from a box until its image lies in a box. None if the images do not shrink."""
-        system, first_new = self.system, self.count
+        first_new, self.trouble = self.count, ""
+        try:
+            if (tree := self._tree(box)) is not None:
+                self.waiting.extend(range(first_new, self.count))
+                return tree
+        except Unbounded as error:
+            self.work, self.trouble = self.work + self.system.call_work, str(error)
+        self.count = first_new
+        del self.origins[first_new:]
+        return None
+
+    def _tree(self, box: int) -> Integers | None:
+        system = self.system
         level = Zonotopes.of_box(self.low[box], self.high[box], self.owners[box])
         rows: list[Integers] = []
         for depth in range(DEEPEST):
+            if (system.next_state[level.states] < 0).all():
+                return np.concatenate([*rows, system.next_state[level.states]])
             images = Images(system, level)
-            self.work += LEVEL_WORK + images.work
+            self.work += images.work
             sizes = (images.high - images.low) @ self.weights / 2
             if not images.are_right() or not sizes.max(initial=0) < BURST:
                 break
@@ -117,13 +144,10 @@ class Cover:
             row[images.sources, images.symbols] = targets
             rows.append(row)
             if not len(going):
-                self.waiting.extend(range(first_new, self.count))
                 return np.concatenate(rows)
             if len(going) * (level.generators[0].size + system.items**2) > MOST_GENERATOR_ITEMS:
                 break
             level = images.zonotopes(going)
-        self.count = first_new
-        del self.origins[first_new:]
         return None
 
     def _holders(self, low: Doubles, high: Doubles, states: Integers) -> Integers:

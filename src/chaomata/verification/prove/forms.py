@@ -1,56 +1,115 @@
-"""Affine arithmetic, which runs any cell's own equations on whole sets of states."""
+"""Affine arithmetic, which does a graph's elementwise operations on whole sets of states."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from chaomata.compiler.functions import tanh
+from chaomata.graph.values import FUNCTIONS
 
 # Each is twice the checker's allowance, so that its enclosures fit inside those made here.
+SUMMAND_ERROR = 2.0**-22
 OPERATION_ERROR = 2.0**-20
-TANH_ERROR = 2.0**-17
+FUNCTION_ERROR = 2.0**-17
+FLOOR = 2.0**-39  # for underflow
+NEAREST_ZERO = 2.0**-29
+
+
+class Unbounded(Exception):
+    """Its text says why a term has no enclosure."""
+
+
+@dataclass(eq=False)
+class Unknown:
+    """From −1 to 1 for each item. With `generators` [source, k, ...], a row's is ε @ those of its source ÷ `radius`."""
+
+    generators: Any = None
+    radius: Any = None
+    sources: Any = None
 
 
 @dataclass(eq=False)
 class Form:
-    """Arrays of values centre + Σ terms[k] ε_k ± error, with each |ε_k| ≤ 1, that also lie in [low, high]."""
+    """Values [row, ...] centre + Σ terms[k] · k ± error, which also lie in [low, high].
+
+    A sum has `count` summands, whose sizes add up to `bulk`.
+    """
 
     centre: Any
     error: Any = 0.0
-    terms: dict[Hashable, Any] = field(default_factory=dict)
-    low: Any = -np.inf
-    high: Any = np.inf
+    terms: dict[Unknown, Any] = field(default_factory=dict)
+    low: Any = None
+    high: Any = None
+    count: int = 1
+    bulk: Any = None
+    generators: Any = None
+    """Given if it is exactly the zonotope with these."""
 
     def __post_init__(self) -> None:
         self.radius = sum(map(abs, self.terms.values()), self.error)
         self.size = abs(self.centre) + self.radius
-        self.low = np.maximum(self.low, self.centre - self.radius)
-        self.high = np.minimum(self.high, self.centre + self.radius)
+        low, high = self.centre - self.radius, self.centre + self.radius
+        self.low = low if self.low is None else np.maximum(self.low, low)
+        self.high = high if self.high is None else np.minimum(self.high, high)
+        self.bulk = self.size if self.bulk is None else self.bulk
 
-    def scaled_terms(self, factor: Any) -> dict[Hashable, Any]:
+    @classmethod
+    def between(cls, low: Any, high: Any, **more: Any) -> Form:
+        return cls((high + low) / 2, 0.0, {Unknown(): (high - low) / 2}, **more)
+
+    def unlinked(self) -> Form:
+        return replace(self, error=self.radius, terms={})
+
+    def mapped(self, pick: Callable[[Any], Any], follow: Callable[[Unknown], Unknown]) -> Form:
+        """With `pick` done to every array, and `follow` to every unknown that has generators."""
+        terms = {
+            Unknown() if key.generators is None else follow(key): pick(term)
+            for key, term in self.terms.items()
+        }
+        error = pick(self.error) if np.ndim(self.error) else self.error
+        return Form(
+            pick(self.centre), error, terms, pick(self.low), pick(self.high), self.count, pick(self.bulk)
+        )
+
+    def rows(self, rows: Any) -> Form:
+        return self.mapped(
+            lambda array: array[rows], lambda key: Unknown(key.generators, key.radius, key.sources[rows])
+        )
+
+    def hulls(self, firsts: Any, rows: Any) -> Form:
+        """Some `rows` of the intervals round the runs of rows that begin at `firsts`."""
+        low = np.minimum.reduceat(self.low, firsts)[rows]
+        high, bulk = (np.maximum.reduceat(array, firsts)[rows] for array in (self.high, self.bulk))
+        return Form.between(low, high, count=self.count, bulk=bulk)
+
+    def scaled_terms(self, factor: Any) -> dict[Unknown, Any]:
         return {key: factor * term for key, term in self.terms.items()}
 
-    def __add__(self, other: Form | float) -> Form:
-        other = other if isinstance(other, Form) else Form(other)
-        rounding = OPERATION_ERROR * (self.size + other.size)
+    def __add__(self, other: Form) -> Form:
+        rounding = SUMMAND_ERROR * (self.count * other.bulk + other.count * self.bulk)
+        rounding += OPERATION_ERROR * (self.size + other.size) + FLOOR
         return Form(
             self.centre + other.centre,
             self.error + other.error + rounding,
             _summed(self.terms, other.terms),
             self.low + other.low - rounding,
             self.high + other.high + rounding,
+            self.count + other.count,
+            self.bulk + other.bulk,
         )
 
     def __sub__(self, other: Form) -> Form:
-        return self + Form(-other.centre, other.error, other.scaled_terms(-1), -other.high, -other.low)
+        terms = other.scaled_terms(-1)
+        return self + Form(
+            -other.centre, other.error, terms, -other.high, -other.low, other.count, other.bulk
+        )
 
-    def __mul__(self, other: Form | float) -> Form:
-        other = other if isinstance(other, Form) else Form(other)
-        rounding = OPERATION_ERROR * self.size * other.size
+    def __mul__(self, other: Form) -> Form:
+        rounding = OPERATION_ERROR * self.size * other.size + FLOOR
         corners = [mine * its for mine in (self.low, self.high) for its in (other.low, other.high)]
         error = abs(self.centre) * other.error + abs(other.centre) * self.error + self.radius * other.radius
         return Form(
@@ -61,50 +120,89 @@ class Form:
             np.max(corners, axis=0) + rounding,
         )
 
-    __rmul__ = __mul__
 
-    def __lt__(self, bound: float) -> _Below:
-        return _Below(self, bound)
-
-    def along_line(self, slope: Any, least: Any, most: Any, low: Any, high: Any) -> Form:
-        """f(x), given that least ≤ f(x) − slope · x ≤ most and low ≤ f(x) ≤ high.
-
-        The gap gets a term of its own, so that it cancels where a cell uses the result twice.
-        """
-        terms = self.scaled_terms(slope) | {object(): (most - least) / 2}
-        error = slope * (self.error + OPERATION_ERROR * self.size)
-        return Form(slope * self.centre + (least + most) / 2, error, terms, low, high)
-
-
-def _summed(first: dict[Hashable, Any], second: dict[Hashable, Any]) -> dict[Hashable, Any]:
+def _summed(first: dict[Unknown, Any], second: dict[Unknown, Any]) -> dict[Unknown, Any]:
     return first | {key: first[key] + term if key in first else term for key, term in second.items()}
 
 
-def _chord(x: Form, low: Any, high: Any) -> Any:
-    return np.clip((high - low) / np.maximum(x.high - x.low, 1e-30), 1e-30, 1)
+def _along_chord(function: Any, derivative: Any, turn: Any, floor: float, share: float, x: Form) -> Form:
+    """function(x) ± (floor + share × its size). The derivative equals a slope only at ± `turn(slope)`.
+
+    The gap from the chord gets an unknown of its own, so that it cancels where a cell uses the result twice.
+    """
+    points = np.array([x.low, x.high, np.minimum(np.maximum(x.low, 0), x.high)])
+    values = function(points)
+    slopes = derivative(points, values)
+    flattest, steepest, low, high = slopes.min(0), slopes.max(0), values.min(0), values.max(0)
+    slope = np.minimum(np.maximum((values[1] - values[0]) / (x.high - x.low + 1e-300), flattest), steepest)
+    gaps = values - slope * points
+    if turn:
+        where = turn(slope)
+        points = np.minimum(np.maximum([where, -where], x.low), x.high)
+        gaps = np.concatenate([gaps, function(points) - slope * points])
+    least, most, rounding = gaps.min(0), gaps.max(0), floor + (share and share * np.maximum(high, -low))
+    error = np.maximum(steepest, -flattest) * (x.error + OPERATION_ERROR * x.size) + rounding
+    terms = x.scaled_terms(slope) | {Unknown(): (most - least) / 2}
+    return Form(slope * x.centre + (least + most) / 2, error, terms, low - rounding, high + rounding)
 
 
-@tanh.register
-def _(x: Form) -> Form:
-    low, high = np.tanh(x.low), np.tanh(x.high)
-    slope = _chord(x, low, high)
-    turn = np.arccosh(1 / np.sqrt(slope))  # where tanh is as steep as the chord
-    dip, peak = (np.minimum(np.maximum(point, x.low), x.high) for point in (-turn, turn))
-    ends = low - slope * x.low
-    least = np.minimum(ends, np.tanh(dip) - slope * dip) - TANH_ERROR
-    most = np.maximum(ends, np.tanh(peak) - slope * peak) + TANH_ERROR
-    return x.along_line(slope, least, most, low - TANH_ERROR, high + TANH_ERROR)
+def _sigmoid(x: Any) -> Any:
+    return 0.5 + 0.5 * np.tanh(0.5 * x)
 
 
-class _Below(NamedTuple):
-    """The condition of a rectifier, where(x < bound, bound, x), which is the only choice that cells make."""
+# The derivative at x, where the value is y; the turn for a slope; the absolute and the relative error.
+_CURVES: dict[str, tuple[Any, Any, float, float]] = {
+    "tanh": (lambda x, y: 1 - y * y, lambda m: np.arctanh(np.sqrt(1 - m)), FUNCTION_ERROR, 0),
+    "sigmoid": (
+        lambda x, y: y * (1 - y),
+        lambda m: 2 * np.arctanh(np.sqrt(1 - 4 * m)),
+        FUNCTION_ERROR / 2,
+        0,
+    ),
+    "relu": (lambda x, y: np.sign(y), None, FLOOR, 0),
+    "abs": (lambda x, y: np.sign(x), None, FLOOR, 0),
+    "softplus": (lambda x, y: _sigmoid(x), lambda m: np.log(m / (1 - m)), FUNCTION_ERROR, FUNCTION_ERROR),
+    "exp": (lambda x, y: y, np.log, FLOOR, FUNCTION_ERROR),
+    "log": (lambda x, y: 1 / x, lambda m: 1 / m, FUNCTION_ERROR, FUNCTION_ERROR),
+    "sqrt": (lambda x, y: 0.5 / y, lambda m: (2 * m) ** -2, 0, OPERATION_ERROR),
+}
 
-    x: Form
-    bound: float
 
-    def choose(self, yes: float, no: Form) -> Form:
-        x, bound = self
-        assert yes == bound and no is x
-        low, high = np.maximum(x.low, bound), np.maximum(x.high, bound)
-        slope, corner = _chord(x, low, high), np.minimum(low, x.high)
-        return x.along_line(slope, low - slope * corner, low - slope * x.low, low, high)
+def _curve(name: str, x: Form) -> Form:
+    if name in ("log", "sqrt") and not x.low.min() > NEAREST_ZERO:
+        raise Unbounded(f"the argument of {name} may be 0 or less")
+    return _along_chord(_sigmoid if name == "sigmoid" else FUNCTIONS[name], *_CURVES[name], x)
+
+
+def _divide(x: Form, y: Form) -> Form:
+    if not np.maximum(y.low, -y.high).min() > NEAREST_ZERO:
+        raise Unbounded("a divisor may be 0")
+    return x * _along_chord(np.reciprocal, lambda _, z: -z * z, lambda m: (-m) ** -0.5, 0, OPERATION_ERROR, y)
+
+
+def _maximum(x: Form, y: Form) -> Form:
+    larger = y + _curve("relu", x - y)
+    low, high = np.maximum(x.low, y.low) - FLOOR, np.maximum(x.high, y.high) + FLOOR
+    return Form(larger.centre, larger.error, larger.terms, low, high)
+
+
+def _select(one: Form, other: Form, yes: Form, no: Form) -> Form:
+    takes_yes, takes_no = one.low > other.high + FLOOR, one.high <= other.low
+    low = np.minimum(np.where(takes_no, np.inf, yes.low), np.where(takes_yes, np.inf, no.low)) - FLOOR
+    high = np.maximum(np.where(takes_no, -np.inf, yes.high), np.where(takes_yes, -np.inf, no.high)) + FLOOR
+    unsure = ~(takes_yes | takes_no)
+    centre = takes_yes * yes.centre + takes_no * no.centre + unsure * (high + low) / 2
+    error = takes_yes * yes.error + takes_no * no.error + unsure * (high - low) / 2
+    terms = _summed(yes.scaled_terms(takes_yes), no.scaled_terms(takes_no))
+    return Form(centre, error + FLOOR * (1 + yes.size + no.size), terms, low, high)
+
+
+RULES: dict[str, Callable[..., Form]] = {
+    **{name: partial(_curve, name) for name in _CURVES},
+    "add": Form.__add__,
+    "subtract": Form.__sub__,
+    "multiply": Form.__mul__,
+    "divide": _divide,
+    "maximum": _maximum,
+    "select": _select,
+}

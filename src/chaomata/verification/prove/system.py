@@ -1,19 +1,23 @@
 """A network's step and readout on sets of states, in the terms of one machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.arrays import Doubles, Integers
-from chaomata.cells import CELLS
+from chaomata.graph.terms import evaluate, ordered
 from chaomata.machines.machine import Machine
-from chaomata.models.network import Network
+from chaomata.models.network import TORCH_NAMES, Network
 from chaomata.verification.certificate import Certificate, network_fingerprint
-from chaomata.verification.prove.forms import Form
+from chaomata.verification.prove.forms import SUMMAND_ERROR, Form, Unbounded
+from chaomata.verification.prove.interpreter import ITEM_WORK, Interpreter
+from chaomata.verification.stages import stages_of
 
-FLOOR = 2.0**-30  # for underflow
+CALL_WORK = 30_000_000  # The Python around a step is charged as so many multiplications,
+CALL_TERMS = 24  # and more in proportion past so many terms.
+LARGEST = 2.0**59
 
 
 class System:
@@ -24,84 +28,84 @@ class System:
         self.network, self.machine = network, machine
         self.next_state, self.start = machine.table.next_state, machine.table.start
         self.label = outputs[machine.table.label]
-        self.cell, self.units = CELLS[network.cell], network.hidden_size
-        self.items = self.cell.PARTS * self.units
-        self.feedback = network.feedback_weights.T.astype(np.float64)
-        self.readout = network.readout_weights.T.astype(np.float64)
-        self._feedback_size, self._readout_size = abs(self.feedback), abs(self.readout)
-        coverage = network.coverage
-        self._sum_error = (self.units + 4 + coverage.input_terms) * 2.0**-22  # twice the checker's
-        self._lead, columns = 2 * coverage.lead, [*symbols, *coverage.prefix]
-        inputs, bias = network.input_weights.T[columns].astype(np.float64), network.input_bias
-        folded = np.broadcast_to(coverage.input_error, network.input_weights.shape).T[columns]
-        self._drive = inputs + bias
-        self._drive_error = self._sum_error * (abs(inputs) + abs(bias)) + 2 * folded + FLOOR
-        low = high = np.zeros((1, self.items)) + coverage.start
-        for symbol in range(len(symbols), len(columns)):
-            state = (high + low) / 2, (high - low) / 2
-            parts = self.step(np.array([symbol]), self.feed(*state), state)
-            low, high = joined(parts, "low"), joined(parts, "high")
+        wiring, coverage = network.structure.wiring, network.coverage
+        self.wiring, self.stages, self.items = wiring, stages_of(wiring), wiring.size
+        self._lead, self._columns = 2 * coverage.lead, np.array([*symbols, *coverage.prefix])
+
+        moving = [term for term in ordered(wiring.next.values()) if term.args and not term.is_static]
+        self.widest = max([self.items, *(term.size for term in moving)])
+        self.call_work = max(CALL_TERMS, len(moving)) * CALL_WORK // CALL_TERMS
+        self.row_work = 16 * ITEM_WORK * sum(term.size for term in moving if term.op != "view")
+
+        known = {}
+        for name, array in network.weights.items():
+            folded = name == TORCH_NAMES["input_weights"] and np.any(coverage.input_error)
+            error = np.broadcast_to(2 * coverage.input_error, (1, *array.shape)) if folded else 0.0
+            known[wiring.weights[name]] = Form(array[None].astype(np.float64), error)
+        known = evaluate(self.stages.fixed, known, Interpreter())
+        self._fixed = {term: known[term].unlinked() for term in self.stages.fixed}
+
+        start = wiring.start_of(network.weights).astype(np.float64)[None]
+        low, high = (start + coverage.start + sign * SUMMAND_ERROR * abs(start) for sign in (-1, 1))
+        for symbol in range(len(symbols), len(self._columns)):
+            parts = self.step(Interpreter(), self.boxes(low, high), lambda form: form, np.array([symbol]))
+            low, high = self.joined(parts, "low"), self.joined(parts, "high")
         self.start_box = low[0], high[0]
         """Holds the state before a word's first symbol."""
 
-    def feed(self, centre: Doubles, radius: Doubles) -> tuple[Doubles, Doubles, Doubles]:
-        """W_hh h + b_hh for boxes of states [..., item]: its centre, its radius and its float32 error."""
-        centre, radius, bias = (
-            centre[..., : self.units],
-            radius[..., : self.units],
-            self.network.feedback_bias,
-        )
-        size = (abs(centre) + radius) @ self._feedback_size + abs(bias)
-        return centre @ self.feedback + bias, radius @ self._feedback_size, self._sum_error * size
+    def part(self, name: str, array: Any) -> Any:
+        """One part of `array` [..., item], in its own shape."""
+        return array[..., self.stages.parts[name]].reshape(*array.shape[:-1], *self.wiring.state[name].shape)
+
+    def boxes(self, low: Doubles, high: Doubles) -> dict[str, Form]:
+        return {name: Form.between(self.part(name, low), self.part(name, high)) for name in self.stages.parts}
+
+    def joined(self, parts: Mapping[str, Form], field: str) -> Doubles:
+        """One attribute of every part of the state, as [row, item]."""
+        arrays = (getattr(parts[name], field) for name in self.stages.parts)
+        return np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)
 
     def step(
-        self, symbols: NDArray[np.intp], feedback: Sequence[Doubles], state: Sequence[Doubles]
-    ) -> list[Form]:
-        """The parts of the next state, one row for each symbol.
+        self, apply: Interpreter, state: Mapping[str, Form], spread: Callable[[Form], Form], symbols: Any
+    ) -> dict[str, Form]:
+        """`Wiring.next`, with a row for each of `symbols`.
 
-        `feedback` is (centre, radius, error) and `state` is (centre, radius), with a row for each symbol too.
-        The terms 0, 1, ... of the result stand for the deviation of each gate's feedback, then of each part.
+        What does not depend on the symbol is done on the rows of `state`, and then `spread` to those.
         """
-        gates, parts = self.cell.GATES, self.cell.PARTS
+        wiring, apply.input_terms = self.wiring, self.network.coverage.input_terms
+        known = {wiring.state[name]: form for name, form in state.items()}
+        known = evaluate(self.stages.early, self._fixed | known, apply)
+        known = {term: spread(known[term]) for term in self.stages.early}
+        known[wiring.input] = Form(1.0 * (self._columns[symbols, None] == np.arange(wiring.input.size)))
+        known = evaluate(wiring.next.values(), self._fixed | known, apply)
+        if not all(known[term].size.max() < LARGEST for term in wiring.next.values()):
+            raise Unbounded("a value may overflow")
+        return {
+            name: known[term].rows(0 * symbols) if term.is_static else known[term]
+            for name, term in wiring.next.items()
+        }
 
-        def blocks(count: int, *arrays: Doubles) -> Any:
-            cuts = (slice(block * self.units, (block + 1) * self.units) for block in range(count))
-            return enumerate([array[:, cut] for array in arrays] for cut in cuts)
-
-        return self.cell.forward(
-            [Form(*drive) for _, drive in blocks(gates, self._drive[symbols], self._drive_error[symbols])],
-            [Form(centre, error, {key: radius}) for key, (centre, radius, error) in blocks(gates, *feedback)],
-            [Form(centre, 0.0, {gates + key: radius}) for key, (centre, radius) in blocks(parts, *state)],
-        )[0]
+    def scores(self, apply: Interpreter, shown: Form) -> Form:
+        known = self._fixed | {self.wiring.state[self.wiring.read]: shown}
+        return evaluate([self.wiring.scores], known, apply)[self.wiring.scores]
 
     def box_is_right(self, low: Doubles, high: Doubles, labels: Integers) -> NDArray[np.bool_]:
-        """Whether the label is the one largest output throughout each box [box, item]."""
-        centre, radius = ((high + sign * low)[:, : self.units] / 2 for sign in (1, -1))
-        spread = radius @ self._readout_size
-        return self._leads(centre, radius, labels, spread + spread[np.arange(len(labels)), labels, None])
+        """Whether the label is the one largest output throughout each box of what the readout reads."""
+        scores = self.scores(Interpreter(), Form((high + low) / 2, (high - low) / 2))
+        return self._leads(scores.low[np.arange(len(labels)), labels, None] - scores.high, labels)
 
-    def zonotope_is_right(self, centre: Doubles, generators: Any, labels: Integers) -> NDArray[np.bool_]:
-        """The same for zonotopes, with `generators` [zonotope, generator, item]."""
-        centre, generators = centre[:, : self.units], generators[..., : self.units]
-        moves = generators @ self.network.readout_weights.T
-        spread = abs(moves - moves[np.arange(len(labels)), :, labels, None]).sum(axis=1)
-        return self._leads(centre, abs(generators).sum(axis=1), labels, 1.01 * spread)
+    def zonotope_is_right(self, count: int, shown: Form, labels: Integers) -> NDArray[np.bool_]:
+        """The same for a form with `count` generators."""
+        apply, rows = Interpreter(count), np.arange(len(labels))
+        scores = self.scores(apply, shown)
+        moves = apply.generators([scores], rows)
+        spread = 1.01 * abs(moves - moves[rows, :, labels, None]).sum(axis=1)
+        return self._leads(scores.centre[rows, labels, None] - scores.centre - spread, labels)
 
-    def _leads(
-        self, centre: Doubles, radius: Doubles, labels: Integers, spread: Doubles
-    ) -> NDArray[np.bool_]:
-        bias, own = self.network.readout_bias, (np.arange(len(labels)), labels)
-        values = centre @ self.readout + bias
-        error = self._sum_error * ((abs(centre) + radius) @ self._readout_size + abs(bias)) + FLOOR
-        rivals = values + error + spread + self._lead
-        rivals[own] = -np.inf
-        return np.asarray((values - error)[own] > rivals.max(axis=1))
+    def _leads(self, leads: Doubles, labels: Integers) -> NDArray[np.bool_]:
+        leads[np.arange(len(labels)), labels] = np.inf
+        return np.asarray(leads.min(axis=1) > self._lead)
 
     def certificate(self, low: Doubles, high: Doubles, states: Any, successors: Any) -> Certificate:
         fingerprints = network_fingerprint(self.network), self.machine.fingerprint
         return Certificate(*fingerprints, low, high, states, successors)
-
-
-def joined(parts: Sequence[Form], name: str) -> Doubles:
-    """One attribute of every part, as [row, item]."""
-    return np.concatenate([getattr(part, name) for part in parts], axis=1)

@@ -1,10 +1,14 @@
 """One box for each transition, grown by interval arithmetic until a step leaves them all in place."""
 
+from functools import partial
+
 import numpy as np
 
 from chaomata import limits
 from chaomata.verification.certificate import Certificate
-from chaomata.verification.prove.system import System, joined
+from chaomata.verification.prove.forms import Form
+from chaomata.verification.prove.interpreter import Interpreter
+from chaomata.verification.prove.system import System
 
 ROUNDS = 200  # after every box has been reached
 MOST_ITEMS = 2**24  # in all boxes together
@@ -15,7 +19,7 @@ def transition_boxes(system: System) -> tuple[Certificate | None, str]:
     """A certificate or None, and a sentence on what happened."""
     defined = system.next_state >= 0
     count = int(defined.sum())
-    if count >= limits.PROOF_REGIONS or count * system.items * system.cell.GATES > MOST_ITEMS:
+    if count >= limits.PROOF_REGIONS or count * system.widest > MOST_ITEMS:
         return None, f"The machine has too many transitions ({count:,}) to give each a box."
     box_of = np.where(defined, np.cumsum(defined).reshape(defined.shape), -1)
     states = np.append(system.start, system.next_state[defined])
@@ -23,21 +27,18 @@ def transition_boxes(system: System) -> tuple[Certificate | None, str]:
     low[0], high[0] = system.start_box
     reached, grown, rounds = np.arange(count + 1) == 0, np.array([0]), 0
     while len(grown):
-        # A step depends on a box only through its state, so the boxes of a state are joined, after W_hh.
+        # A step depends on a box only through its state, so the boxes of a state are joined.
         chosen = np.flatnonzero(reached & np.isin(states, states[grown]))
         chosen = chosen[np.argsort(states[chosen], kind="stable")]
         sources, firsts = np.unique(states[chosen], return_index=True)
         rows, symbols = np.nonzero(defined[sources])
-        centre, radius, error = system.feed(
-            (high[chosen] + low[chosen]) / 2, (high[chosen] - low[chosen]) / 2
-        )
-        hulls = []
-        for least, most in ((centre - radius, centre + radius), (low[chosen], high[chosen])):
-            least, most = np.minimum.reduceat(least, firsts)[rows], np.maximum.reduceat(most, firsts)[rows]
-            hulls.append([(most + least) / 2, (most - least) / 2])
-        parts = system.step(symbols, [*hulls[0], np.maximum.reduceat(error, firsts)[rows]], hulls[1])
-        least, most, targets = joined(parts, "low"), joined(parts, "high"), box_of[sources[rows], symbols]
-        if not system.box_is_right(least, most, system.label[sources[rows], symbols]).all():
+        if not len(rows):
+            break
+        boxes = system.boxes(low[chosen], high[chosen])
+        parts = system.step(Interpreter(), boxes, partial(Form.hulls, firsts=firsts, rows=rows), symbols)
+        least, most = system.joined(parts, "low"), system.joined(parts, "high")
+        targets, shown = box_of[sources[rows], symbols], parts[system.wiring.read]
+        if not system.box_is_right(shown.low, shown.high, system.label[sources[rows], symbols]).all():
             return None, "With one box for each transition, the boxes grew until an output was in doubt."
         rounds += reached[targets].all()
         if rounds > ROUNDS:

@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from chaomata.arrays import Doubles, Floats, Integers
-from chaomata.verification.prove.system import System, joined
+from chaomata.verification.prove.forms import Form
+from chaomata.verification.prove.interpreter import Interpreter, require_room, slopes, spanned
+from chaomata.verification.prove.system import System
 
-# Generators are float32 for speed. Images are widened by this share, which leaves the checker room to differ.
+# Images are widened by this share, which leaves the checker room to differ.
 SLACK = 0.005
-ITEM_WORK = 40  # A pass over one number in memory is charged as so many multiplications.
+
+
+def _widened(low: Doubles, high: Doubles) -> tuple[Doubles, Doubles]:
+    return low - SLACK * (high - low), high + SLACK * (high - low)
 
 
 class Zonotopes(NamedTuple):
@@ -24,6 +29,7 @@ class Zonotopes(NamedTuple):
 
     @classmethod
     def of_box(cls, low: Doubles, high: Doubles, state: int) -> Zonotopes:
+        require_room(len(low) ** 2)
         generators = np.diag(((high - low) / 2).astype(np.float32))
         return cls((high + low)[None] / 2, generators[None], np.array([state], np.int32))
 
@@ -31,7 +37,7 @@ class Zonotopes(NamedTuple):
 class Images:
     """What each symbol that is defined makes of each zonotope.
 
-    All symbols share the product with W_hh, and an image's own generators are formed only if they are needed.
+    All symbols share the products with the state, and an image's own generators are formed only if they are needed.
     """
 
     def __init__(self, system: System, level: Zonotopes) -> None:
@@ -41,61 +47,32 @@ class Images:
         arrows = states[self.sources], self.symbols
         self.states, self.labels = system.next_state[arrows], system.label[arrows]
 
-        units, weights = system.units, system.network.feedback_weights
-        fed = (generators[..., :units].reshape(-1, units) @ weights.T).reshape(*generators.shape[:2], -1)
-        ones = np.ones(generators.shape[1], np.float32)
-        radius, fed_radius = ((ones @ abs(array)).astype(np.float64) for array in (generators, fed))
-        fed_centre, _, error = system.feed(centre, radius)
-        self._parts = system.step(
-            self.symbols,
-            [array[self.sources] for array in (fed_centre, fed_radius, error)],
-            [array[self.sources] for array in (centre, radius)],
-        )
-        # In the order of the terms of `System.step`: the generators behind each, and their radius.
-        self._bases = [
-            (whole[..., first : first + units], total[:, first : first + units] + 1e-30)
-            for whole, total in ((fed, fed_radius), (generators, radius))
-            for first in range(0, total.shape[1], units)
-        ]
-        low, high = joined(self._parts, "low"), joined(self._parts, "high")
-        self.low, self.high = low - SLACK * (high - low), high + SLACK * (high - low)
-        self.work = fed.size * (units + 4 * ITEM_WORK) + 100 * ITEM_WORK * len(self.states) * len(weights)
-
-    def _slopes(self, part: Any, images: Any) -> dict[int, Doubles]:
-        return {
-            key: part.terms[key][images] / radius[self.sources[images]]
-            for key, (_, radius) in enumerate(self._bases)
-            if key in part.terms
-        }
+        state, self._apply = {}, Interpreter(generators.shape[1])
+        for name in system.stages.parts:
+            own = np.ascontiguousarray(system.part(name, generators))
+            state[name] = Form(system.part(name, centre), 0.0, spanned(own), generators=own)
+        self._next = system.step(self._apply, state, lambda form: form.rows(self.sources), self.symbols)
+        self._parts = [self._next[name] for name in state]
+        self.low, self.high = _widened(system.joined(self._next, "low"), system.joined(self._next, "high"))
+        self.work = system.call_work + system.row_work * len(self.states) + self._apply.work
 
     @cached_property
     def gains(self) -> Doubles:
         """[image, item]: how much each item responds to a change in what it is made from."""
-        return np.concatenate(
-            [sum(map(abs, self._slopes(part, ...).values())) for part in self._parts], axis=1
-        )
+        gains = (sum(map(abs, slopes(part, ...).values()), 0 * part.centre) for part in self._parts)
+        return np.concatenate([gain.reshape(len(gain), -1) for gain in gains], axis=1)
 
     def zonotopes(self, images: Any) -> Zonotopes:
         """The chosen images, each with a new generator for every item's error."""
-        units, items, old = self.system.units, self.system.items, self._bases[0][0].shape[1]
-        generators = np.zeros((len(images), old + items, items), np.float32)
-        for first, part in zip(range(0, items, units), self._parts, strict=True):
-            slopes, own = self._slopes(part, images), np.arange(first, first + units)
-            for key, slope in slopes.items():
-                base = self._bases[key][0][self.sources[images]]
-                # The slopes of saturated units would lead to subnormal numbers, which are slow.
-                base *= np.where(abs(slope) > 1e-9, slope, 0)[:, None].astype(np.float32)
-                generators[:, :old, first : first + units] += base
-            rest = sum((abs(term) for key, term in part.terms.items() if key not in slopes), part.error)
-            generators[:, old + own, own] = rest[images]
-        return Zonotopes(joined(self._parts, "centre")[images], generators, self.states[images])
+        centre = self.system.joined(self._next, "centre")[images]
+        return Zonotopes(centre, self._apply.generators(self._parts, images), self.states[images])
 
     def are_right(self) -> bool:
         """Whether the network gives the machine's output throughout every image."""
-        (doubtful,) = np.nonzero(~self.system.box_is_right(self.low, self.high, self.labels))
+        system, shown = self.system, self._next[self.system.wiring.read]
+        (doubtful,) = np.nonzero(~system.box_is_right(*_widened(shown.low, shown.high), self.labels))
         for first in range(0, len(doubtful), 16):
             images = doubtful[first : first + 16]
-            centre, generators, _ = self.zonotopes(images)
-            if not self.system.zonotope_is_right(centre, generators, self.labels[images]).all():
+            if not system.zonotope_is_right(self._apply.count, shown.rows(images), self.labels[images]).all():
                 return False
         return True
