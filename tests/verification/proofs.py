@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 import chaomata as cm
-from chaomata.cells import CELLS
+from chaomata.cells import CELLS, make_structure
+from chaomata.models.network import assemble
+from chaomata.verification.certificate import network_fingerprint
 
 
 def random_network(machine, cell="tanh", size=8, gain=1.0, seed=0):
@@ -43,6 +45,26 @@ def echoing(cell="tanh", size=20):
     )
 
 
+def with_cell(cell, machine, size, seed=0, gain=1.0, **options):
+    """Any cell and structure, with Gaussian weights."""
+    structure = make_structure(cell, len(machine.symbols), size, len(machine.outputs), **options)
+    random, shapes = (
+        np.random.default_rng(seed),
+        {key: x.shape for key, x in structure.wiring.weights.items()},
+    )
+    weights = {
+        name: gain * random.normal(size=shape) / np.sqrt(max((2, *shape))) for name, shape in shapes.items()
+    }
+    return assemble(structure, machine.symbols, machine.outputs, weights)
+
+
+def rebound(certificate, network, machine):
+    """With forged fingerprints."""
+    return replace(
+        certificate, network_fingerprint=network_fingerprint(network), machine_fingerprint=machine.fingerprint
+    )
+
+
 def points_in(low, high, count, random):
     """Float32 corners and inner points of a box."""
     share = random.random((count, len(low)))
@@ -62,7 +84,7 @@ def assert_holds_when_run(certificate, network, machine, boxes=20):
     ]
     for node, state, points in waiting:
         for symbol in np.flatnonzero(table.next_state[state] >= 0):
-            start = points.reshape(16, -1, network.hidden_size)
+            start = points.reshape(16, *network.structure.state_shape)
             answers, after = network.run(np.full((1, 16), columns[symbol]), start)
             assert (answers.argmax(axis=1) == outputs[table.label[state, symbol]]).all()
             target, after = certificate.successors[node, symbol], after.reshape(16, -1)

@@ -1,7 +1,11 @@
+import hashlib
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import safetensors.numpy
-from verification.wired import wired
+from verification.wired import wired, with_start
 
 import chaomata as cm
 from chaomata import limits
@@ -31,7 +35,7 @@ def test_a_saved_certificate_is_the_same_and_is_not_overwritten(saved):
 @pytest.mark.parametrize(
     ("tensors", "metadata", "message"),
     [
-        ({}, {"format_version": "2"}, "format version '2'"),
+        ({}, {"format_version": "3"}, "format version '3'"),
         ({}, {"format": "pt"}, "not a certificate"),
         ({"low": np.zeros((5, 5), np.float32)}, {}, "exactly the tensors"),
         ({"extra": np.zeros(1)}, {}, "exactly the tensors"),
@@ -46,6 +50,25 @@ def test_other_files_are_refused_with_the_cause(saved, tensors, metadata, messag
     safetensors.numpy.save_file(safetensors.numpy.load(path.read_bytes()) | tensors, path, metadata)
     with pytest.raises(FileError, match=message):
         cm.load_certificate(path)
+
+
+def as_version_1(certificate, network):
+    digest = hashlib.sha256(json.dumps([network.cell, network.symbols, network.outputs]).encode())
+    digest.update(b"".join(array.tobytes() for array in network.weights.values()))
+    return replace(certificate, network_fingerprint=digest.hexdigest(), format_version="1")
+
+
+def test_version_1_names_only_a_plain_built_in_network(saved):
+    certificate, path = saved
+    assert cm.load_certificate(path).format_version == "2"
+    assert not cm.check_certificate(
+        replace(as_version_1(certificate, NETWORK), format_version="2"), NETWORK, MACHINE
+    )
+    as_version_1(certificate, NETWORK).save(path, overwrite=True)
+    assert cm.check_certificate(path, NETWORK, MACHINE)
+    started = with_start(NETWORK, np.zeros(NETWORK.hidden_size))
+    certificate = as_version_1(cm.verify(started, MACHINE).certificate, started)
+    assert "another network" in cm.check_certificate(certificate, started, MACHINE).reason
 
 
 def test_the_limit_on_nodes(saved, monkeypatch):

@@ -44,10 +44,14 @@ def wired(machine, cell="tanh"):
 def with_noise(network, scale, seed=0):
     """Gaussian noise on every weight."""
     random = np.random.default_rng(seed)
-    noisy = {
-        name: array + scale * random.normal(size=array.shape) for name, array in network.parameters.items()
-    }
-    return replace(network, **noisy)
+    noisy = {name: array + scale * random.normal(size=array.shape) for name, array in network.weights.items()}
+    return network.with_weights(noisy)
+
+
+def with_start(network, start):
+    """One layer of a built-in cell with one part, given a learned start."""
+    structure = replace(network.structure, learn_start=True)
+    return replace(network, structure=structure, other_weights={"start.h_l0": start})
 
 
 def with_slow_fault(network, symbol=0):

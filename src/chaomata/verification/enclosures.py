@@ -177,10 +177,14 @@ class Curve(NamedTuple):
         turns = np.clip(np.multiply.outer([-1, 1], self.turn(slope)), x.low, x.high)
         gaps = np.concatenate([heights - slope * marks, self.function(turns) - slope * turns])
         least, most = gaps.min(axis=0), gaps.max(axis=0)
-        # The new unknown is the gap at the point of [low, high] that is nearest to x without its loose part.
-        slopes = {key: slope * value for key, value in x.slopes.items()} | {_Deviation((most - least) / 2): 1}
+        gap, loose = (most - least) / 2, x.loose + ELEMENTWISE * x.magnitude
+        # The gap at the point of [low, high] nearest to x without its loose part is the same in every use, so
+        # it can cancel. That costs `extra`, and the gap at x itself costs nothing. Any blend of the two holds.
+        extra = (abs(steepness).max(axis=0) - abs(slope)) * loose
+        share = np.clip(1 - extra / (gap + 1e-300), 0, 1)
+        slopes = {key: slope * value for key, value in x.slopes.items()} | {_Deviation(share * gap): 1}
         error = self.absolute + self.relative * abs(heights).max(axis=0)
-        loose = abs(steepness).max(axis=0) * (x.loose + ELEMENTWISE * x.magnitude) + error
+        loose = abs(slope) * loose + share * extra + (1 - share) * gap + error
         low, high = heights.min(axis=0) - error, heights.max(axis=0) + error
         return Values(slope * x.middle + (most + least) / 2, slopes, loose, low, high)
 

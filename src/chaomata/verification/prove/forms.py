@@ -129,6 +129,7 @@ def _along_chord(function: Any, derivative: Any, turn: Any, floor: float, share:
     """function(x) ± (floor + share × its size). The derivative equals a slope only at ± `turn(slope)`.
 
     The gap from the chord gets an unknown of its own, so that it cancels where a cell uses the result twice.
+    The two uses may differ by the error of x, and the more that costs, the less of the gap is so treated.
     """
     points = np.array([x.low, x.high, np.minimum(np.maximum(x.low, 0), x.high)])
     values = function(points)
@@ -141,8 +142,10 @@ def _along_chord(function: Any, derivative: Any, turn: Any, floor: float, share:
         points = np.minimum(np.maximum([where, -where], x.low), x.high)
         gaps = np.concatenate([gaps, function(points) - slope * points])
     least, most, rounding = gaps.min(0), gaps.max(0), floor + (share and share * np.maximum(high, -low))
-    error = np.maximum(steepest, -flattest) * (x.error + OPERATION_ERROR * x.size) + rounding
-    terms = x.scaled_terms(slope) | {Unknown(): (most - least) / 2}
+    gap, error = (most - least) / 2, x.error + OPERATION_ERROR * x.size
+    cost = np.minimum((np.maximum(steepest, -flattest) - abs(slope)) * error, gap)
+    error = abs(slope) * error + cost * (2 - cost / (gap + 1e-300)) + rounding
+    terms = x.scaled_terms(slope) | {Unknown(): gap - cost}
     return Form(slope * x.centre + (least + most) / 2, error, terms, low - rounding, high + rounding)
 
 
