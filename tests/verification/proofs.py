@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 import chaomata as cm
-from chaomata.cells import CELLS
+from chaomata.cells import CELLS, make_structure
+from chaomata.models.network import assemble
+from chaomata.verification.certificate import network_fingerprint
 
 
 def random_network(machine, cell="tanh", size=8, gain=1.0, seed=0):
     random = np.random.default_rng(seed)
-    rows, n_symbols, n_outputs = CELLS[cell].GATES * size, len(machine.symbols), len(machine.outputs)
+    rows, n_symbols, n_outputs = CELLS[cell].gates * size, len(machine.symbols), len(machine.outputs)
     shapes = (rows, n_symbols), (rows, size), (rows,), (rows,), (n_outputs, size), (n_outputs,)
     scales = 1, gain / np.sqrt(size), 0.2, 0.2, 1, 0.1
     weights = (scale * random.normal(size=shape) for scale, shape in zip(scales, shapes, strict=True))
@@ -23,7 +25,7 @@ LAST_SYMBOL = cm.Machine.from_table([[0, 1], [0, 1]], symbols="ab")
 def echoing(cell="tanh", size=20):
     """Runs `LAST_SYMBOL`. Its feedback shrinks distances but widens boxes, so intervals cannot prove it."""
     base, random = random_network(LAST_SYMBOL, cell, size), np.random.default_rng(1)
-    gates, candidate = CELLS[cell].GATES, 2 if cell in ("gru", "lstm") else 0
+    gates, candidate = CELLS[cell].gates, 2 if cell in ("gru", "lstm") else 0
     inputs, feedback = np.zeros((gates, size, 2)), 0.02 * random.normal(size=(gates, size, size))
     inputs[candidate] = 0.1 * random.normal(size=(size, 2)) + (2 if cell == "relu" else 0)
     feedback[candidate] = 0.55 * np.linalg.qr(random.normal(size=(size, size)))[0]
@@ -40,6 +42,26 @@ def echoing(cell="tanh", size=20):
         feedback_bias=0 * base.input_bias,
         readout_weights=readout,
         readout_bias=[2 if cell == "relu" else 0, 0],
+    )
+
+
+def with_cell(cell, machine, size, seed=0, gain=1.0, **options):
+    """Any cell and structure, with Gaussian weights."""
+    structure = make_structure(cell, len(machine.symbols), size, len(machine.outputs), **options)
+    random, shapes = (
+        np.random.default_rng(seed),
+        {key: x.shape for key, x in structure.wiring.weights.items()},
+    )
+    weights = {
+        name: gain * random.normal(size=shape) / np.sqrt(max((2, *shape))) for name, shape in shapes.items()
+    }
+    return assemble(structure, machine.symbols, machine.outputs, weights)
+
+
+def rebound(certificate, network, machine):
+    """With forged fingerprints."""
+    return replace(
+        certificate, network_fingerprint=network_fingerprint(network), machine_fingerprint=machine.fingerprint
     )
 
 
@@ -62,7 +84,7 @@ def assert_holds_when_run(certificate, network, machine, boxes=20):
     ]
     for node, state, points in waiting:
         for symbol in np.flatnonzero(table.next_state[state] >= 0):
-            start = points.reshape(16, -1, network.hidden_size)
+            start = points.reshape(16, *network.structure.state_shape)
             answers, after = network.run(np.full((1, 16), columns[symbol]), start)
             assert (answers.argmax(axis=1) == outputs[table.label[state, symbol]]).all()
             target, after = certificate.successors[node, symbol], after.reshape(16, -1)
