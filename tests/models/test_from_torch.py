@@ -111,6 +111,42 @@ def test_mean_pooling_is_refuted_where_its_layers_alone_are_proved():
     assert_truly_wrong(module, machine, result.counterexample)
 
 
+def test_a_stack_with_a_start_and_a_hidden_head_is_proved_and_its_look_alikes_are_not():
+    machine = cm.load_machine("parity_check")
+    network = cm.train(
+        machine, cell="gru", hidden_size=8, layers=2, learn_start=True, readout_hidden=8
+    ).network
+    weights = {name: torch.tensor(array) for name, array in network.weights.items()}
+
+    def module(layer=-1, activation=nn.ReLU, sign=1):
+        def flow(m, x):
+            return m.unembed(m.rnn(m.tok(x), sign * m.start.repeat(1, len(x), 1))[1][layer])
+
+        made = having(
+            Plain(flow, symbols=2, width=2, num_layers=2),
+            tok=nn.Embedding.from_pretrained(torch.eye(2)),
+            start=torch.stack([weights["start.h_l0"], weights["start.h_l1"]])[:, None],
+            unembed=nn.Sequential(nn.Linear(8, 8), activation(), nn.Linear(8, 2)),
+        )
+        for stem, part in {
+            "rnn": made.rnn,
+            "readout_hidden": made.unembed[0],
+            "readout": made.unembed[2],
+        }.items():
+            part.load_state_dict({name: weights[f"{stem}.{name}"] for name in part.state_dict()})
+        return made
+
+    for right in module(), network.to_torch():
+        model = cm.from_torch(right, network.symbols, network.outputs)
+        assert model.structure == network.structure
+        assert cm.check_certificate(cm.verify(model, machine, effort=0.1).certificate, model, machine)
+    for wrong in module(layer=0), module(sign=-30):
+        result = cm.verify(cm.from_torch(wrong, network.symbols, network.outputs), machine, effort=0.01)
+        assert_truly_wrong(wrong, machine, result.counterexample)
+    smooth = cm.from_torch(module(activation=lambda: nn.Softplus(1e4)), network.symbols, network.outputs)
+    assert cm.verify(smooth, machine, effort=0.002).verdict == "unknown"
+
+
 def test_a_relu_before_the_head_gives_no_false_counterexample():
     machine = cm.load_machine("tomita:4")
     network = wired(machine, "gru")
