@@ -113,9 +113,7 @@ def test_mean_pooling_is_refuted_where_its_layers_alone_are_proved():
 
 def test_a_stack_with_a_start_and_a_hidden_head_is_proved_and_its_look_alikes_are_not():
     machine = cm.load_machine("parity_check")
-    network = cm.train(
-        machine, cell="gru", hidden_size=8, layers=2, learn_start=True, readout_hidden=8
-    ).network
+    network = cm.train(machine, hidden_size=16, layers=2, learn_start=True, readout_hidden=16).network
     weights = {name: torch.tensor(array) for name, array in network.weights.items()}
 
     def module(layer=-1, activation=nn.ReLU, sign=1):
@@ -123,10 +121,10 @@ def test_a_stack_with_a_start_and_a_hidden_head_is_proved_and_its_look_alikes_ar
             return m.unembed(m.rnn(m.tok(x), sign * m.start.repeat(1, len(x), 1))[1][layer])
 
         made = having(
-            Plain(flow, symbols=2, width=2, num_layers=2),
+            Plain(flow, nn.RNN, symbols=2, width=2, size=16, num_layers=2),
             tok=nn.Embedding.from_pretrained(torch.eye(2)),
             start=torch.stack([weights["start.h_l0"], weights["start.h_l1"]])[:, None],
-            unembed=nn.Sequential(nn.Linear(8, 8), activation(), nn.Linear(8, 2)),
+            unembed=nn.Sequential(nn.Linear(16, 16), activation(), nn.Linear(16, 2)),
         )
         for stem, part in {
             "rnn": made.rnn,

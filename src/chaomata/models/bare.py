@@ -63,7 +63,7 @@ def _take_recurrent(rest: dict[str, Any]) -> list[tuple[Affine, Affine]]:
 def _take_start(rest: dict[str, Any], cell: str, layers: int, size: int) -> Any:
     """[part, unit]. Only the names that a `Network` uses tell that a tensor is a start, and of which part."""
     names = [f"start.{part}_l{layer}" for layer in range(layers) for part in CELLS[cell].state(size)]
-    if all(np.shape(rest.get(name)) == (size,) for name in names):
+    if all(np.shape(rest.get(name, 0)) == (size,) for name in names):
         return np.array([rest.pop(name) for name in names], float)
     return np.zeros((len(names), size))
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from chaomata.arrays import Integers
 from chaomata.errors import ModelError
 from chaomata.models.foreign import probes
 from chaomata.models.foreign.arrays import blamed, inference, is_jax, is_tensor, precision, to_numpy
-from chaomata.models.foreign.packing import filled
+from chaomata.models.foreign.packing import Integers, filled
 from chaomata.models.foreign.probes import Scores
 from chaomata.models.foreign.steps import States, Steps
 from chaomata.models.vocabulary import Vocabulary

@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata import limits
-from chaomata.arrays import Integers
 from chaomata.backends.cpu.inference import Activity, Keep
 from chaomata.errors import LimitError
 from chaomata.models.foreign.arrays import inference
-from chaomata.models.foreign.packing import compacted
+from chaomata.models.foreign.packing import Integers, compacted
 from chaomata.models.foreign.probes import Scores
 from chaomata.models.vocabulary import Vocabulary
 

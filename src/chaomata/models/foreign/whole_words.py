@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.arrays import Integers
 from chaomata.backends.cpu.inference import ROWS, Activity, Keep
 from chaomata.errors import LimitError, ModelError
 from chaomata.models.foreign import probes
@@ -21,7 +20,7 @@ from chaomata.models.foreign.arrays import (
     precision,
     to_numpy,
 )
-from chaomata.models.foreign.packing import compacted, filled
+from chaomata.models.foreign.packing import Integers, compacted, filled
 from chaomata.models.foreign.probes import Scores
 from chaomata.models.vocabulary import Vocabulary
 

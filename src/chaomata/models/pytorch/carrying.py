@@ -13,10 +13,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from chaomata.arrays import Integers
 from chaomata.errors import ChaomataError
 from chaomata.models.foreign import probes
 from chaomata.models.foreign.arrays import blamed, inference, precision, to_numpy
+from chaomata.models.foreign.packing import Integers
 from chaomata.models.foreign.probes import Scores
 from chaomata.models.foreign.steps import States, Steps
 from chaomata.models.pytorch.call import Call

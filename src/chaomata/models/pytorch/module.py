@@ -16,7 +16,7 @@ from chaomata.graph.terms import ELEMENTWISE, Term, evaluate, ordered
 
 State = dict[str, Any]
 
-_FUNCTIONS = {name: getattr(torch, name, None) for name in ELEMENTWISE} | {
+_FUNCTIONS: dict[str, Any] = {name: getattr(torch, name, None) for name in ELEMENTWISE} | {
     "softplus": lambda x: torch.logaddexp(x, torch.zeros_like(x)),  # PyTorch's own is cut off at 20.
     "select": lambda one, other, yes, no: torch.where(one > other, yes, no),
     "linear": lambda matrix, operand: nn.functional.linear(operand, matrix),
@@ -145,7 +145,7 @@ def alteration(module: NetworkModule) -> str:
     own = dict(module.named_parameters(remove_duplicate=False))
     for name, term in module.structure.wiring.weights.items():
         found = attrgetter(name)(module)
-        if found is not own.get(name) or type(found) is not nn.Parameter or found.shape != term.shape:
+        if id(found) != id(own.get(name)) or type(found) is not nn.Parameter or found.shape != term.shape:
             return f"{name} is no longer a plain parameter of the shape {term.shape}"
         if found.dtype != torch.float32:
             return f"{name} is {found.dtype}, and a Network is float32"

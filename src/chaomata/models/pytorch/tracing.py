@@ -293,7 +293,8 @@ class _Trace(TorchFunctionMode):
             name.endswith("_cell"),
             _leaves(arguments[1]),
         )
-        rows, weights, after, depth = self.rows(flow), (*arguments[2:], None, None)[:4], _leaves(result), 1
+        rows, after, depth = self.rows(flow), _leaves(result), 1
+        weights: Any = (*arguments[2:], None, None)[:4]
         if single:
             rows = rows[..., None]
         else:
