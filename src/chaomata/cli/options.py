@@ -4,8 +4,9 @@ import inspect
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast, get_origin
 
 from cyclopts import Group, Parameter
 
@@ -67,6 +68,11 @@ def with_settings(leave_out: Collection[str] = ()) -> Callable[[Command], Comman
     """Give a command that takes `**settings` a flag for each setting. It receives only those given."""
 
     def decorate(command: Command) -> Command:
+        @wraps(command)
+        def diverted(*arguments: Any, **keywords: Any) -> Any:
+            divert_prints()  # A user's cell is code, and may print.
+            return command(*arguments, **keywords)
+
         signature = inspect.signature(command)
         parameters = [item for item in signature.parameters.values() if item.kind != item.VAR_KEYWORD]
         groups = {name: Group(name, sort_key=place) for place, name in enumerate(GROUPS, start=1)}
@@ -85,9 +91,9 @@ def with_settings(leave_out: Collection[str] = ()) -> Callable[[Command], Comman
             parameters.append(
                 inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
             )
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {item.name: item.annotation for item in parameters}
-        return command
+        diverted.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        diverted.__annotations__ = {item.name: item.annotation for item in parameters}
+        return cast(Command, diverted)
 
     return decorate
 

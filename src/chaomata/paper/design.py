@@ -15,7 +15,7 @@ from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.paper.study import MACHINE, NAME, RANDOM_SCALES, SELF_SCALES
 from chaomata.report.runs import Runs
-from chaomata.studies.index import coordinate_text, make_index
+from chaomata.studies.index import completed, coordinate_text, make_index
 from chaomata.studies.points import expand
 from chaomata.studies.store import Store, store_of
 from chaomata.studies.study import Study
@@ -47,7 +47,7 @@ class PaperDesign:
         ):
             return None
         machine, contrast = grids[0]["machine"][0], grids[2]["machine"][0] if grids[2:] else None
-        return cls(machine, study["machines"][machine]["fingerprint"], contrast, study["settings"])
+        return cls(machine, study["machines"][machine]["fingerprint"], contrast, completed(study)["settings"])
 
     @classmethod
     def planned(cls, study: Study) -> "PaperDesign":

@@ -67,12 +67,18 @@ def _differences(sides: list[Runs]) -> list[tuple[str, str, str]]:
         values = runs.fixed_settings | varied | {"test": runs.description["test"]}
         return {name: value_text(value) for name, value in values.items()}
 
+    def digests(runs: Runs) -> dict[str, str]:
+        """An edited file or class keeps its name."""
+        machines, cells = runs.description["machines"].items(), runs.description["cells"].items()
+        found = {f"content of {label}": task["fingerprint"] for label, task in machines}
+        return found | {
+            f"graph of {label} at {size}": x for label, graphs in cells for size, x in graphs.items()
+        }
+
     first, second = map(texts, sides)
     rows = [(name, first.get(name, "unset"), second.get(name, "unset")) for name in first | second]
-    contents = [runs.description["machines"] for runs in sides]
-    for label in sorted(contents[0].keys() & contents[1].keys()):  # An edited file keeps its name.
-        one, other = (side[label]["fingerprint"][:12] for side in contents)
-        rows.append((f"content of {label}", one, other))
+    first, second = map(digests, sides)
+    rows += [(name, first[name][:12], second[name][:12]) for name in sorted(first.keys() & second.keys())]
     return [row for row in rows if row[1] != row[2]]
 
 

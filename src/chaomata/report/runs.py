@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from chaomata.errors import SettingError, suggestion
 from chaomata.report.statistics import Estimate, censored_quartiles, mean, wilson
+from chaomata.studies.index import completed
 from chaomata.training.run import Status
 
 FINISHED: tuple[str, ...] = get_args(Status)
@@ -84,7 +85,7 @@ class Runs:
 
     @property
     def description(self) -> dict[str, Any]:
-        return json.loads(self.results.attrs["study"])
+        return completed(json.loads(self.results.attrs["study"]))
 
     @property
     def fixed_settings(self) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from chaomata.models.network import network_metadata
 from chaomata.studies.environment import environment
 from chaomata.studies.measures import exponent, measure
-from chaomata.studies.points import Job, changed_settings
+from chaomata.studies.networks import network_record
+from chaomata.studies.points import Job
 from chaomata.studies.records import part, prefixed, seal, unseal
 from chaomata.studies.store import Outcome
 from chaomata.training.trainer import Trainer
@@ -51,13 +51,8 @@ class Attempt:
 
     def finish(self) -> Outcome:
         job, run = self.job, self.trainer.result()
-        record = measure(run, job.task, job.probes) | {
-            "environment": environment(job.settings.device),
-            "settings": changed_settings(run.settings),
-            "network": network_metadata(run.network),
-            **prefixed("initial", run.initial_network.state_dict()),
-            **prefixed("final", run.network.state_dict()),
-        }
+        record = measure(run, job.task, job.probes) | network_record(run)
+        record["environment"] = environment(job.settings.device)
         if self._exponents:
             record["lyapunov_along"] = np.array(self._exponents)
         return Outcome(job.key, "run", seal(job.key, record))

@@ -21,6 +21,7 @@ from chaomata.errors import ChaomataError, SettingError
 from chaomata.resources import single_threaded_blas
 from chaomata.studies.attempt import failure, outcomes
 from chaomata.studies.points import RESULTS_VERSION, Job
+from chaomata.studies.records import FORMAT_VERSION
 from chaomata.studies.store import Outcome, Store
 from chaomata.studies.threads import Progress
 
@@ -59,10 +60,10 @@ def connected(client: Client | None, scheduler: str | None) -> Iterator[Client]:
 
 
 def _stretch(
-    version: int, job: Job, checkpoint: bytes | None, seconds: float, task: Any, test: Any
+    versions: tuple[int, int], job: Job, checkpoint: bytes | None, seconds: float, task: Any, test: Any
 ) -> tuple[Outcome, float]:
     """On a worker: the next outcome, and the share of the run's trials that is done."""
-    if version != RESULTS_VERSION:
+    if versions != (RESULTS_VERSION, FORMAT_VERSION):
         raise ChaomataError("A worker has a release of Chaomata that computes other results.")
     shares = [0.0]
     with single_threaded_blas():
@@ -108,7 +109,8 @@ def run_on_cluster(
 
     def submit(job: Job, checkpoint: bytes | None, share: float) -> None:
         # Inside a partial, where Dask does not search the arguments for its own keys.
-        work = partial(_stretch, RESULTS_VERSION, job._replace(task=None, test=None), checkpoint, seconds)  # type: ignore[arg-type]
+        bare = job._replace(task=None, test=None)  # type: ignore[arg-type]
+        work = partial(_stretch, (RESULTS_VERSION, FORMAT_VERSION), bare, checkpoint, seconds)
         future = client.submit(
             work, sent(job.task), sent(job.test), key=f"run-{uuid.uuid4().hex}", priority=int(share > 0)
         )

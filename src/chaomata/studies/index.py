@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from chaomata import limits
+from chaomata.cells import TracedCell
 from chaomata.errors import ChaomataError, LimitError
 from chaomata.resources import require_memory
 from chaomata.studies.points import Point, settings_at
@@ -46,22 +47,40 @@ def _fixed_settings(study: Study, points: list[Point]) -> dict[str, Any]:
     used = [settings_at(study, chosen) for chosen in kinds.values()]
 
     def stated(name: str) -> Any:
+        if name in ("cell", "feedback_matrix"):  # By their labels.
+            return study.settings.get(name, SETTINGS[name].default)
         values = {getattr(settings, name) for settings in ([base] if name in study.varied else used)}
         return values.pop() if len(values) == 1 else VARIES
 
     return {name: stated(name) for name in SETTINGS if name != "seed"}
 
 
+def _graphs(study: Study, points: list[Point]) -> dict[str, dict[str, str]]:
+    """For the label of each user's cell, its graph's digest at each size."""
+    graphs: dict[str, dict[str, str]] = {label: {} for label in study.cells}
+    for point in points:
+        if isinstance(cell := point.cell, TracedCell):
+            sizes = {f"{x.input.size} inputs, {cell.units} units": x.digest for x in cell.layers}
+            graphs[(study.settings | point.chosen)["cell"]] |= sizes
+    return graphs
+
+
+def completed(description: dict[str, Any]) -> dict[str, Any]:
+    """A stored description with what its release did not have yet, which it ran at the defaults."""
+    defaults = {name: setting.default for name, setting in SETTINGS.items() if name != "seed"}
+    return {"cells": {}} | description | {"settings": defaults | description["settings"]}
+
+
 def _description(study: Study, points: list[Point]) -> dict[str, Any]:
-    settings = _fixed_settings(study, points)
     return {
         "recipe": study.recipe,
-        "settings": settings | {"feedback_matrix": study.settings.get("feedback_matrix")},
+        "settings": _fixed_settings(study, points),
         "machine": study.settings.get("machine"),
         "machines": {
             label: {"kind": task.kind, "fingerprint": task.given.fingerprint}
             for label, task in study.tasks.items()
         },
+        "cells": _graphs(study, points),
         "test": study.test and study.test.name,
         "grids": study.grids,
         "seeds": study.seeds,

@@ -5,7 +5,10 @@ import json
 from itertools import product
 from typing import Any, NamedTuple
 
+from chaomata.cells import CELLS, CellLike
 from chaomata.errors import ChaomataError, SettingError
+from chaomata.graph.structure import Structure
+from chaomata.studies.cells import Tracer
 from chaomata.studies.measures import Probes
 from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
@@ -23,7 +26,12 @@ DATA_VERSION = 2
 """The same, for a change that only touches runs on labelled sequences."""
 
 DATA_COPIES = 7  # of its symbols: the parts of a split, and the indices that select them
-LABELLED = ("machine", "recipe", "feedback_matrix")  # their coordinate is the name that the study gave
+LABELLED = (
+    "machine",
+    "recipe",
+    "cell",
+    "feedback_matrix",
+)  # their coordinate is the name that the study gave
 
 
 class Point(NamedTuple):
@@ -31,6 +39,8 @@ class Point(NamedTuple):
 
     coordinates: tuple[Any, ...]
     chosen: dict[str, Any]
+    cell: CellLike
+    """A built-in name, or a traced cell."""
     digest: str
     probes: Probes
     trials: int
@@ -56,19 +66,19 @@ def run_key(digest: str, seed: int) -> str:
     return f"{digest}-{seed}"
 
 
-def settings_at(study: Study, chosen: dict[str, Any], seed: int = 0) -> Settings:
+def settings_at(study: Study, chosen: dict[str, Any], **overrides: Any) -> Settings:
     given = study.settings | chosen
     given.pop("machine", None)
+    if given.get("cell") in study.cells:
+        given["cell"] = study.cells[given["cell"]]
     if given.get("feedback_matrix") is not None:
         given["feedback_matrix"] = study.matrices[given["feedback_matrix"]]
-    return resolve(given.pop("recipe"), seed=seed, **given)
+    return resolve(given.pop("recipe"), **given | overrides)
 
 
 def make_job(study: Study, point: Point, seed: int) -> Job:
-    task, settings = (
-        study.tasks[(study.settings | point.chosen)["machine"]],
-        settings_at(study, point.chosen, seed),
-    )
+    task = study.tasks[(study.settings | point.chosen)["machine"]]
+    settings = settings_at(study, point.chosen, cell=point.cell, seed=seed)
     return Job(run_key(point.digest, seed), task, study.test, settings, point.probes)
 
 
@@ -77,13 +87,18 @@ def changed_settings(settings: Settings) -> dict[str, Any]:
     return {name: value for name, value in vars(settings).items() if value != SETTINGS[name].default}
 
 
-def identity(task: Task, test: Given | None, settings: Settings, probes: dict[str, Any]) -> str:
+def identity(
+    task: Task, test: Given | None, settings: Settings, structure: Structure, probes: dict[str, Any]
+) -> str:
     """A digest of all that decides a run but its seed.
 
-    Settings at their defaults are left out, so stored runs outlive a release that adds a setting.
+    Settings at their defaults are left out, so stored runs outlive a release that adds a setting. A
+    built-in cell's name stands for its graph, and a user's cell counts by its graph alone.
     """
     changed = changed_settings(settings)
     changed.pop("seed", None)
+    if structure.cell not in CELLS:
+        changed["cell"] = [layer.digest for layer in structure.layers]
     measured = {name: value for name, value in probes.items() if value}
     content = [RESULTS_VERSION, task.given.fingerprint, test and test.fingerprint, changed, measured]
     content += [DATA_VERSION] * task.listed
@@ -99,25 +114,26 @@ def _check_data(study: Study, task: Task, settings: Settings) -> None:
     task.drawn_length(max(settings.lengths[-1], settings.test_length or 1, checked), settings.sampling)
 
 
-def _point(study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any]) -> Point:
+def _point(
+    study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any], tracer: Tracer
+) -> Point:
     given, asked = study.settings | chosen, settings_at(study, chosen)
     task = study.tasks[given["machine"]]
     check_supervision(task, given)
-    settings = fit_settings(asked, task, None)
-    memory = (
-        check_memory(shape := make_shape(task, structure_for(task, settings), settings), settings)
-        + DATA_COPIES * task.nbytes
-    )
+    settings = tracer.traced(task, fit_settings(asked, task, None))
+    shape = make_shape(task, structure_for(task, settings), settings)
+    memory = check_memory(shape, settings) + DATA_COPIES * task.nbytes
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
     if data not in checked:
         _check_data(study, task, settings)
         checked.add(data)
     probes = study.measures.probes(task if study.test is None else load_task(study.test), settings)
-    coordinates = tuple(given.get(name) if name in LABELLED else getattr(asked, name) for name in varied)
-    digest = identity(task, study.test, settings, probes._asdict())
+    labels = vars(asked) | {name: given[name] for name in LABELLED if name in given}
+    coordinates = tuple(labels[name] for name in varied)
+    digest = identity(task, study.test, settings, shape.structure, probes._asdict())
     work = settings.trials * settings.lengths[-1] * shape.layout.weights.size
-    trials, every = settings.trials, settings.record_every
-    return Point(coordinates, chosen, digest, probes, trials, every, settings.device, work, memory)
+    trials, every, device = settings.trials, settings.record_every, settings.device
+    return Point(coordinates, chosen, settings.cell, digest, probes, trials, every, device, work, memory)
 
 
 def _spelled(chosen: dict[str, Any]) -> str:
@@ -127,12 +143,12 @@ def _spelled(chosen: dict[str, Any]) -> str:
 def expand(study: Study) -> list[Point]:
     """The distinct points of all grids. An unusable combination raises an error that names it."""
     points: dict[tuple[Any, ...], Point] = {}
-    varied, checked = study.varied, set[Any]()
+    varied, checked, tracer = study.varied, set[Any](), Tracer()
     for chosen in (
         dict(zip(grid, row, strict=True)) for grid in study.grids for row in product(*grid.values())
     ):
         try:
-            point = _point(study, chosen, varied, checked)
+            point = _point(study, chosen, varied, checked, tracer)
         except ChaomataError as error:
             raise type(error)(f"{error} (At {_spelled(chosen)}.)" if chosen else str(error)) from None
         if (first := points.setdefault(point.coordinates, point)).digest != point.digest:

@@ -9,8 +9,10 @@ import safetensors.numpy
 
 from chaomata.errors import FileError
 
-FORMAT_VERSION = 1
-HEADER = f"chaomata record {FORMAT_VERSION}\n".encode()
+FORMAT_VERSION = 2
+READABLE_VERSIONS = range(1, FORMAT_VERSION + 1)
+_HEADERS = tuple(f"chaomata record {version}\n".encode() for version in READABLE_VERSIONS)
+HEADER = _HEADERS[-1]
 DIGEST_BYTES = 32
 
 Record = dict[str, Any]
@@ -34,9 +36,9 @@ def seal(key: str, record: Record) -> bytes:
 def is_whole(key: str, content: bytes) -> bool:
     if content[-DIGEST_BYTES:] != _digest(key, content[:-DIGEST_BYTES]):
         return False
-    if not content.startswith(HEADER):
+    if not content.startswith(_HEADERS):
         raise FileError(
-            f"The folder holds files of another format version; this release reads {FORMAT_VERSION}. "
+            f"The folder holds files of another format version; this release reads up to {FORMAT_VERSION}. "
             "Upgrade Chaomata, or choose another folder."
         )
     return True
@@ -44,7 +46,7 @@ def is_whole(key: str, content: bytes) -> bool:
 
 def unseal(content: bytes) -> Record:
     """The record in content that `is_whole`."""
-    arrays = safetensors.numpy.load(content[len(HEADER) : -DIGEST_BYTES])
+    arrays = safetensors.numpy.load(content[content.index(b"\n") + 1 : -DIGEST_BYTES])
     plain = json.loads(arrays.pop("json").tobytes())
     return plain | arrays
 

@@ -16,10 +16,11 @@ from chaomata import files
 from chaomata.csv_text import write_rows
 from chaomata.errors import FileError, SettingError, suggestion
 from chaomata.files import PathLike
-from chaomata.models.network import Network, network_from_tensors
+from chaomata.models.network import Network
 from chaomata.studies.assemble import assemble
 from chaomata.studies.index import coordinate_text
-from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, Record, part
+from chaomata.studies.networks import stored_network, stored_settings
+from chaomata.studies.records import DIGEST_BYTES, FORMAT_VERSION, READABLE_VERSIONS, Record
 from chaomata.studies.store import Scratch, Store, store_of
 from chaomata.training.settings import Settings
 
@@ -47,9 +48,10 @@ def _read_netcdf(path: Path) -> xr.Dataset:
         ) from error
     if "study" not in results.attrs or "status" not in results:
         raise FileError(f"{path} does not hold the results of a study.")
-    if (version := results.attrs.get("format_version")) != FORMAT_VERSION:
+    if (version := results.attrs.get("format_version")) not in READABLE_VERSIONS:
         raise FileError(
-            f"{path} has the format version {version}; this release reads {FORMAT_VERSION}. Upgrade Chaomata."
+            f"{path} has the format version {version}; this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Chaomata."
         )
     results.encoding["source"] = str(path.absolute())
     return results
@@ -188,10 +190,12 @@ def study_network(results: xr.Dataset | PathLike, /, *, initial: bool = False, *
 
     A coordinate may be left out where only one run fits the others.
     """
-    record = _record(results, coordinates)
-    return network_from_tensors(part("initial" if initial else "final", record), record["network"])
+    return stored_network(_record(results, coordinates), "initial" if initial else "final")
 
 
 def study_settings(results: xr.Dataset | PathLike, /, **coordinates: Any) -> Settings:
-    """The settings of the run at these coordinates, as used: whatever was automatic is filled in."""
-    return Settings(**_record(results, coordinates)["settings"])
+    """The settings of the run at these coordinates, as used: whatever was automatic is filled in.
+
+    A user's cell is there as its graph, for the run's sizes.
+    """
+    return stored_settings(_record(results, coordinates))

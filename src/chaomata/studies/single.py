@@ -25,9 +25,12 @@ WORTH_SAVING = 2.0  # seconds of training, which a slow test at the end must not
 
 def _identity(trainer: Trainer, further: bool) -> str:
     """A new network's weights follow from the settings, but not to the last bit on another processor."""
-    weights = b"".join(map(bytes, trainer.initial_network.parameters.values())) if further else b""
-    digest = identity(trainer.parts.check, trainer.parts.test.given, trainer.settings, {})
-    return f"{digest}-{trainer.settings.seed}-{sha256(weights).hexdigest()}"
+    network, parts = trainer.initial_network, trainer.parts
+    given = b"".join(map(bytes, network.weights.values())) if further else b""
+    if network.structure.readout_hidden:  # No setting tells a given network's activation.
+        given += network.structure.readout_activation.encode()
+    digest = identity(parts.check, parts.test.given, trainer.settings, network.structure, {})
+    return f"{digest}-{trainer.settings.seed}-{sha256(given).hexdigest()}"
 
 
 @contextmanager
@@ -70,8 +73,8 @@ def trained_in(folder: Path, trainer: Trainer, further: bool, seconds: float) ->
                 log.warning("%s is damaged, so training starts again.", path)
         elif (record := unseal(content))["run"] != key:
             raise FileError(
-                f"{folder} holds the checkpoint of a run with another task or other settings. Give that "
-                f"run's command again, choose another folder, or remove {path}."
+                f"{folder} holds the checkpoint of a run with another task or other settings, or whose cell "
+                f"has changed. Give that run's command again, choose another folder, or remove {path}."
             )
         else:
             trainer.restore(part("trainer", record))

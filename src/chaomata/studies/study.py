@@ -2,18 +2,23 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
+from itertools import count
 from math import prod
 from pathlib import Path
 from types import NoneType
 from typing import Any, get_args
 
 from chaomata import files, limits, literal
+from chaomata.cells import CellLike
 from chaomata.errors import FileError, LimitError, SettingError, suggestion
 from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name
 from chaomata.machines.machine import Machine
+from chaomata.models.load import load_cell, python_source
+from chaomata.studies.cells import alike, cell_label
 from chaomata.studies.census import PREFIX, census_machines
 from chaomata.studies.measures import Measures
 from chaomata.tasks.dataset import Dataset
@@ -36,8 +41,8 @@ Grid = dict[str, tuple[Any, ...]]
 class Study:
     """The union of some grids, each point of which is run with every seed. Make one with `make_study`.
 
-    In `settings` and `grids`, a machine or a feedback matrix is a label, and its content is in `tasks` or
-    `matrices`.
+    In `settings` and `grids`, a machine, a user's cell or a feedback matrix is a label, and its content is in
+    `tasks`, `cells` or `matrices`.
     """
 
     name: str
@@ -47,6 +52,7 @@ class Study:
     seeds: tuple[int, ...]
     measures: Measures
     tasks: dict[str, Task]
+    cells: dict[str, CellLike]
     matrices: dict[str, Any]
     test: Dataset | None
     kept: tuple[Machine, ...] = ()
@@ -111,13 +117,21 @@ def _seeds(keys: dict[str, Any], blocks: list[dict[str, Any]]) -> tuple[int, ...
     return tuple(sorted({whole_number("seed", seed) for seed in _values("seeds", seeds)}))
 
 
+def _label(known: dict[str, Any], first: str, content: Any, same: Callable[[Any, Any], bool]) -> str:
+    """Put `content` into `known` as `first`, or as "`first` (2)" and so on where that is something else's."""
+    labels = (f"{first} ({copy})" if copy > 1 else first for copy in count(1))
+    return next(x for x in labels if known.setdefault(x, content) is content or same(known[x], content))
+
+
 class _Contents:
-    """Loads the machines and matrices that a study names, and gives each a label."""
+    """Loads the machines, cells and matrices that a study names, and gives each a label."""
 
     def __init__(self, start: str | None) -> None:
         self.start = start
         self.tasks: dict[str, Task] = {}
+        self.cells: dict[str, CellLike] = {}
         self.matrices: dict[str, Any] = {}
+        self._named_cell = cache(load_cell)  # A file is run once.
 
     def labels(self, name: str, value: Any, folder: Path) -> list[Any]:
         """What stands in a grid for one given value."""
@@ -130,6 +144,8 @@ class _Contents:
             if isinstance(value, str) and value.startswith(PREFIX):
                 return [self._task(member, folder) for member in census_machines(value)]
             return [self._task(value, folder)]
+        if name == "cell":
+            return [self._cell(value, folder)]
         if name == "feedback_matrix":
             named = isinstance(value, str | os.PathLike)
             label = str(value) if named else f"matrix {len(self.matrices) + 1}"
@@ -139,11 +155,14 @@ class _Contents:
 
     def _task(self, source: Any, folder: Path) -> str:
         task = load_task(_located(source, folder), self.start)
-        label = first = str(source) if isinstance(source, str | os.PathLike) else task.name
-        copies = 1
-        while self.tasks.setdefault(label, task).given.fingerprint != task.given.fingerprint:
-            label = f"{first} ({(copies := copies + 1)})"
-        return label
+        name = str(source) if isinstance(source, str | os.PathLike) else task.name
+        return _label(self.tasks, name, task, lambda a, b: a.given.fingerprint == b.given.fingerprint)
+
+    def _cell(self, source: Any, folder: Path) -> str:
+        if isinstance(source, str | os.PathLike) and python_source(source):
+            return _label(self.cells, str(source), self._named_cell(folder / source), alike)
+        cell = load_cell(source)
+        return cell if isinstance(cell, str) else _label(self.cells, cell_label(cell), cell, alike)
 
 
 def _located(source: Any, folder: Path) -> Any:
@@ -210,4 +229,6 @@ def make_study(path: PathLike | None = None, /, **keywords: Any) -> Study:
     test = load_test(_located(keys.get("test"), folder("test")))
     measures = Measures(**{key: keys[key] for key in MEASURE_KEYS if key in keys})
     name = str(keys.get("name", "study"))
-    return Study(name, settings, grids, seeds, measures, contents.tasks, contents.matrices, test)
+    return Study(
+        name, settings, grids, seeds, measures, contents.tasks, contents.cells, contents.matrices, test
+    )

@@ -8,7 +8,7 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from chaomata.paper.design import paper_design
 from chaomata.report.plots.layout import Results, prepare
 from chaomata.report.runs import Runs
-from chaomata.report.style import BLUE, GREY, INK, PALE, RED
+from chaomata.report.style import BLUE, GREY, INK, PALE, RED, literal
 
 INPUT, HIDDEN, OUTPUT, TEACHER = 0.0, 1.3, 2.6, 3.75
 HALF_WIDTH, HALF_HEIGHT = 0.45, 0.3
@@ -33,7 +33,7 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
         ax.text(x, y, text, ha=align, va="center", color=color, fontsize=9)
 
     columns = {"1": 1.7, "2": 3.4, "3": 5.1, "T": 7.8}
-    box(0, HIDDEN, "$h_0$", GREY, "white")
+    box(0, HIDDEN, "$h_0$", BLUE if settings["learn_start"] else GREY, "white")
     for step, x in columns.items():
         taught = step == "T" or settings["supervision"] == "every"
         box(x, INPUT, f"$a_{step}$", GREY, PALE)
@@ -47,7 +47,7 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
             arrow((x + 0.22, OUTPUT - HALF_HEIGHT), (x + 0.22, HIDDEN + HALF_HEIGHT), RED)
     for left, right in ((0.45, 1.25), (2.15, 2.95), (3.85, 4.65), (5.55, 6.15), (6.75, 7.35)):
         arrow((left, HIDDEN + 0.1), (right, HIDDEN + 0.1))
-        if left > 1:
+        if left > 1 or settings["learn_start"]:
             arrow((right, HIDDEN - 0.13), (left, HIDDEN - 0.13), RED)
     for y in (INPUT, HIDDEN, OUTPUT):
         remark(6.45, y, "· · ·")
@@ -56,10 +56,12 @@ def network_schematic(results: Results, ax: Axes | None = None) -> Axes:
     remark(2.55, HIDDEN + 0.38, r"$W_\mathrm{fb}$")
     remark(4.25, HIDDEN - 0.42, "error", RED)
     units = f"{settings['hidden_size']} " if settings["hidden_size"] else ""
+    layers = f"{settings['layers']} layers of\n" * (settings["layers"] > 1)
+    readout = f", through\n{settings['readout_hidden']} ReLU units" * bool(settings["readout_hidden"])
     for y, text in (
         (INPUT, "Action"),
-        (HIDDEN, f"Hidden state:\n{units}{settings['cell']} units"),
-        (OUTPUT, "Output"),
+        (HIDDEN, f"Hidden state:\n{layers}{units}{literal(settings['cell'], 20)} units"),
+        (OUTPUT, f"Output{readout}"),
         (TEACHER, "Teacher signal:\nthe true state"),
     ):
         remark(8.5, y, text, RED if y == TEACHER else INK, "left")
