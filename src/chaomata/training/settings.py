@@ -9,7 +9,6 @@ from typing import Any, Literal, get_args, get_origin
 from chaomata import limits
 from chaomata.cells import CELLS, CellLike
 from chaomata.errors import LimitError, SettingError
-from chaomata.models.load import load_cell
 from chaomata.training.matrix import read_matrix
 from chaomata.validation import choice, number, whole_number
 
@@ -239,6 +238,8 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     name, kind = setting.name, value_type(setting)
     least, most = setting.metadata["least"], setting.metadata["most"]
     if name == "cell":
+        from chaomata.models.load import load_cell  # Slow to import, and `--help` reads this module.
+
         return load_cell(value)
     if value is None and NoneType in get_args(setting.type):
         return None
