@@ -7,6 +7,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import numpy as np
+import pytest
 from scipy.sparse.csgraph import connected_components
 
 import chaomata as cm
@@ -122,9 +123,10 @@ def test_local_relative_and_public_imports_are_seen(tmp_path):
     assert upward(graph) == [("sample.errors", "sample.cli.main")]
 
 
-def test_help_imports_nothing_heavy():
+@pytest.mark.parametrize("command", [[], ["train"], ["sweep"], ["reproduce"]])
+def test_help_imports_nothing_heavy(command):
     result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "chaomata", "--help"],
+        [sys.executable, "-X", "importtime", "-m", "chaomata", *command, "--help"],
         capture_output=True,
         text=True,
         check=True,

@@ -60,6 +60,25 @@ def test_a_client_runs_on_data_that_its_workers_cannot_read(cluster, tiny):
     assert cluster.client.status == "running"
 
 
+def test_workers_need_neither_a_cell_s_class_nor_its_file(cluster, tiny, begun):
+    class Local(cm.Cell):
+        def parameters(self, inputs, units):
+            return {"w": (units, inputs), "u": (units, units)}
+
+        def step(self, p, state, x):
+            h = cm.ops.sin(p["w"] @ x + p["u"] @ state["h"])
+            return {"h": h}, h
+
+        def __reduce_ex__(self, protocol):
+            raise TypeError("This cell cannot be pickled.")
+
+    keys = tiny | {"cell": Local(), "layers": 2, "seeds": 2}
+    results = cm.sweep(client=cluster.client, checkpoint_every=0, **keys)
+    assert not begun
+    assert (results.status == "unsolved").all()
+    xr.testing.assert_identical(results, cm.sweep(**keys))
+
+
 def test_a_worker_of_another_release_is_refused(cluster, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr("chaomata.studies.cluster.RESULTS_VERSION", 0)
     with pytest.raises(cm.ChaomataError, match="computes other results"):

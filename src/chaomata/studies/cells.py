@@ -12,6 +12,8 @@ from chaomata.tasks.task import Task
 from chaomata.training.initial import structure_for
 from chaomata.training.settings import Settings
 
+LONGEST = 40  # characters of an argument that a label shows
+
 
 def _argument_text(value: Any) -> str | None:
     """None for a value that has no short text which is the same in every process."""
@@ -30,7 +32,7 @@ def cell_label(cell: CellLike) -> str:
     arguments = inspect.signature(type(cell)).parameters
     names = [name for name in arguments if hasattr(cell, name)] or (vars(cell) if arguments else ())
     texts = {name.lstrip("_"): _argument_text(getattr(cell, name)) for name in names}
-    shown = ", ".join(f"{name}={text}" for name, text in texts.items() if text is not None)
+    shown = ", ".join(f"{name}={text}" for name, text in texts.items() if text and len(text) <= LONGEST)
     return cell_name(cell) + (shown and f"({shown})")
 
 
