@@ -199,6 +199,16 @@ def test_the_command_trains_a_cell_whose_network_needs_no_class(tmp_path, cell_f
     assert "Minimal, 2 layers of 8 units" in command("inspect", saved, "--steps", 50).out
 
 
+def test_a_stored_network_of_a_user_s_cell_is_verified_and_extracted(tmp_path, command):
+    keys = {"cell": Minimal(), "layers": 2, "hidden_size": 16, "measure": ["verdict", "extracted_states"]}
+    results = cm.sweep(machine="parity_check", **keys)
+    assert (results.status.item(), results.extracted_states.item()) == ("solved", 2)
+    cm.study_network(results).save(saved := tmp_path / "network.safetensors")
+    assert json.loads(command("extract", saved, "--json").out)["states"] == 2
+    verdict = json.loads(command("verify", saved, "parity_check", "--json").out)["verdict"]
+    assert verdict == results.verdict.item() != "unknown"
+
+
 def test_a_checkpoint_goes_on_only_with_the_same_graph(tmp_path, cell_file, command, monkeypatch):
     def train(name):
         where = "--out", tmp_path / "out", "--checkpoint-every", 0

@@ -13,11 +13,9 @@ from chaomata.errors import ChaomataError
 from chaomata.files import PathLike
 from chaomata.resources import single_threaded_blas
 from chaomata.studies.attempt import Attempt
-from chaomata.studies.index import make_index
-from chaomata.studies.points import Job, Point, expand, make_job
-from chaomata.studies.store import Store
+from chaomata.studies.points import Job, Point, make_job
 from chaomata.studies.study import Study
-from chaomata.studies.sweep import as_study, pending_runs, worker_count
+from chaomata.studies.sweep import plan
 
 SAMPLES = 6  # points that are timed
 TIMED_SECONDS = 0.03  # of training at each
@@ -117,13 +115,7 @@ def estimate(
     **keys: Any,
 ) -> Estimate:
     """Check a study as `sweep` would, and time a moment of a few of its runs. Nothing is written."""
-    points = expand(study := as_study(study, keys))
-    threads = worker_count(workers, points)
-    make_index(study, points)
-    store = None if out is None else Store(out)
-    if store is not None:
-        store.check_usable()
-    pending = pending_runs(study, points, store)
+    study, index, _, pending, threads = plan(study, keys, out, workers)
     try:
         with single_threaded_blas():
             seconds, size = _costs(study, pending) if pending else (0.0, 0.0)
@@ -132,7 +124,7 @@ def estimate(
     notes = [f"The time leaves out the measure {name}." for name in UNTIMED if name in study.measures.measure]
     if any(point.device == "cuda" for point, _ in pending):
         notes.append("Runs with device='cuda' were timed on the CPU.")
-    runs = len({point.digest for point in points}) * len(study.seeds)
+    runs = len({digest for _, digest, _ in index["points"]}) * len(study.seeds)
     threads = min(threads, len(pending)) or 1
     return Estimate(
         study.name, runs, len(pending), seconds, threads, seconds / threads, round(size), tuple(notes)

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from chaomata.cells import CELLS, CellLike
+from chaomata.cells import CELLS, CellLike, cell_of
 from chaomata.errors import ChaomataError, SettingError
 from chaomata.graph.structure import Structure
-from chaomata.studies.cells import Tracer
+from chaomata.graph.tracing import Cell
 from chaomata.studies.measures import Probes
 from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
@@ -115,12 +116,21 @@ def _check_data(study: Study, task: Task, settings: Settings) -> None:
 
 
 def _point(
-    study: Study, chosen: dict[str, Any], varied: tuple[str, ...], checked: set[Any], tracer: Tracer
+    study: Study,
+    chosen: dict[str, Any],
+    varied: tuple[str, ...],
+    checked: set[Any],
+    traced: dict[Any, CellLike],
 ) -> Point:
     given, asked = study.settings | chosen, settings_at(study, chosen)
     task = study.tasks[given["machine"]]
     check_supervision(task, given)
-    settings = tracer.traced(task, fit_settings(asked, task, None))
+    settings = fit_settings(asked, task, None)
+    if isinstance(settings.cell, Cell):  # From here on it is data, which any worker can take.
+        size = given["cell"], len(task.symbols), settings.hidden_size, settings.layers
+        if size not in traced:
+            traced[size] = cell_of(structure_for(task, settings))
+        settings = replace(settings, cell=traced[size])
     shape = make_shape(task, structure_for(task, settings), settings)
     memory = check_memory(shape, settings) + DATA_COPIES * task.nbytes
     data = id(task), settings.sampling, settings.lengths[-1], settings.test_length, settings.check_length
@@ -143,12 +153,12 @@ def _spelled(chosen: dict[str, Any]) -> str:
 def expand(study: Study) -> list[Point]:
     """The distinct points of all grids. An unusable combination raises an error that names it."""
     points: dict[tuple[Any, ...], Point] = {}
-    varied, checked, tracer = study.varied, set[Any](), Tracer()
+    varied, checked, traced = study.varied, set[Any](), dict[Any, CellLike]()
     for chosen in (
         dict(zip(grid, row, strict=True)) for grid in study.grids for row in product(*grid.values())
     ):
         try:
-            point = _point(study, chosen, varied, checked, tracer)
+            point = _point(study, chosen, varied, checked, traced)
         except ChaomataError as error:
             raise type(error)(f"{error} (At {_spelled(chosen)}.)" if chosen else str(error)) from None
         if (first := points.setdefault(point.coordinates, point)).digest != point.digest:

@@ -18,7 +18,7 @@ from chaomata.files import PathLike
 from chaomata.machines.load import is_catalog_name
 from chaomata.machines.machine import Machine
 from chaomata.models.load import load_cell, python_source
-from chaomata.studies.cells import alike, cell_label
+from chaomata.studies.cell_labels import alike, cell_label
 from chaomata.studies.census import PREFIX, census_machines
 from chaomata.studies.measures import Measures
 from chaomata.tasks.dataset import Dataset

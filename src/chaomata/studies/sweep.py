@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import xarray as xr
@@ -18,6 +19,7 @@ from chaomata.studies.assemble import assemble
 from chaomata.studies.index import make_index
 from chaomata.studies.points import Job, Point, expand, make_job, run_key
 from chaomata.studies.populations import run_in_populations
+from chaomata.studies.records import Record
 from chaomata.studies.results import failures, publish
 from chaomata.studies.store import Scratch, Store
 from chaomata.studies.study import Study, make_study
@@ -33,30 +35,25 @@ MOST_WORKERS = 4096
 THREAD_BYTES = 150 * 2**20  # of addresses: its stack, its allocator's and BLAS's arenas, and blocks of words
 
 
-def as_study(study: Study | PathLike | None, keys: dict[str, Any]) -> Study:
+def plan(
+    study: Study | PathLike | None, keys: dict[str, Any], out: PathLike | None, workers: int | None
+) -> tuple[Study, Record, Store, list[tuple[Point, int]], int]:
+    """The study, its index and store, each (point, seed) still to run, and the threads that fit in memory."""
     if not isinstance(study, Study):
-        return make_study(study, **keys)
-    if keys:
+        study = make_study(study, **keys)
+    elif keys:
         raise SettingError(f"A Study is frozen. Give {', '.join(keys)} to make_study instead.")
-    return study
-
-
-def worker_count(workers: int | None, points: list[Point]) -> int:
-    """As many as were asked for, or as there are cores, as far as their runs fit in memory together."""
+    index = make_index(study, points := expand(study))
     wanted = usable_cores() if workers is None else whole_number("workers", workers, 1, MOST_WORKERS)
-    return max(1, min(wanted, free_memory() // (max(point.memory for point in points) + THREAD_BYTES) - 1))
-
-
-def pending_runs(study: Study, points: list[Point], store: Store | None) -> list[tuple[Point, int]]:
-    """The (point, seed) that the store lacks. Points that are the same run under two names count once."""
-    distinct = {point.digest: point for point in points}.values()
+    fitting = free_memory() // (max(point.memory for point in points) + THREAD_BYTES) - 1
+    store = Scratch() if out is None else Store(out)
+    if out is not None:
+        store.check_usable()
+    distinct = {point.digest: point for point in points}.values()  # One run may have two names.
     # Seed by seed, so that a study that is stopped early covers all its points.
-    return [
-        (point, seed)
-        for seed in study.seeds
-        for point in distinct
-        if store is None or store.content(run_key(point.digest, seed)) is None
-    ]
+    runs = product(study.seeds, distinct)
+    pending = [(point, seed) for seed, point in runs if store.content(run_key(point.digest, seed)) is None]
+    return study, index, store, pending, max(1, min(wanted, fitting))
 
 
 def sweep(
@@ -76,15 +73,9 @@ def sweep(
     number of threads, by default one a core. A Dask `client`, or a `scheduler`'s address, runs the study on a
     cluster instead. A run under way is saved every `checkpoint_every` seconds.
     """
-    study = as_study(study, keys)
     seconds = number("checkpoint_every", checkpoint_every, 0)
     remote = client is not None or scheduler is not None
-    points = expand(study)
-    index, threads = make_index(study, points), worker_count(workers, points)
-    store = Scratch() if out is None else Store(out)
-    if out is not None:
-        store.check_usable()
-    pending = pending_runs(study, points, store)
+    study, index, store, pending, threads = plan(study, keys, out, workers)
     on_cpu, on_gpu = ([run for run in pending if run[0].device == device] for device in ("cpu", "cuda"))
     if on_gpu and remote:
         raise SettingError("device='cuda' trains on this machine's GPU, so it cannot go with a cluster.")

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from chaomata import files, limits, literal
+from chaomata.machines.load import is_catalog_name
 from chaomata.tasks import abbadingo, sequence_table, table_layout
 
 WRITERS = {
@@ -14,18 +15,15 @@ WRITERS = {
     ".abba": abbadingo.write,
     ".dat": abbadingo.write,
 }
-_EITHER = (".csv", ".tsv")
 
 
 def holds_sequences(path: files.PathLike) -> bool:
     """Whether `path` is a file of labelled sequences, and not a machine file or a catalog name."""
     from chaomata.machines.formats import FORMATS
 
-    path, _ = literal.split(path)
-    suffix = Path(path).suffix.lower()
-    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
-        return suffix in WRITERS and suffix not in _EITHER
-    if suffix in _EITHER:
+    if is_catalog_name(str(path)) or not os.path.isfile(path := literal.split(path)[0]):  # noqa: PTH113 (Path's can raise)
+        return False
+    if (suffix := Path(path).suffix.lower()) in (".csv", ".tsv"):
         text = files.read_text(path, limits.DATASET_FILE_BYTES)
         return abbadingo.recognises(text) or table_layout.recognises(text, path)
     return suffix not in FORMATS

@@ -8,7 +8,7 @@ from typing import Any
 from chaomata import files, limits, literal
 from chaomata.errors import FileError, SettingError
 from chaomata.files import PathLike
-from chaomata.machines.load import is_catalog_name, load_machine
+from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.tasks import abbadingo, sequence_table
 from chaomata.tasks.data_task import DataTask
@@ -42,10 +42,8 @@ def load_task(source: TaskLike, start: str | None = None) -> Task:
         if len(source) != 2:
             raise SettingError("Give labelled sequences as a pair of lists: (words, labels).")
         source = Dataset.from_lists(*source)
-    elif isinstance(source, str | os.PathLike):
-        is_file = os.path.isfile(literal.split(source)[0])  # noqa: PTH113 (Path.is_file raises on a long name)
-        if is_file and not is_catalog_name(str(source)) and holds_sequences(source):
-            source = load_dataset(source)
+    elif isinstance(source, str | os.PathLike) and holds_sequences(source):
+        source = load_dataset(source)
     if isinstance(source, Machine | str | os.PathLike):
         return MachineTask(load_machine(source, start))
     if not isinstance(source, Dataset):

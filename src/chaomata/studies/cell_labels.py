@@ -1,16 +1,12 @@
-"""Users' cells in a study: their labels, and their graphs at each size."""
+"""What users' cells are called in a study's results."""
 
 import inspect
 from contextlib import suppress
-from dataclasses import replace
 from numbers import Number
 from typing import Any
 
-from chaomata.cells import CellLike, cell_name, cell_of
+from chaomata.cells import CellLike, cell_name
 from chaomata.graph.tracing import Cell
-from chaomata.tasks.task import Task
-from chaomata.training.initial import structure_for
-from chaomata.training.settings import Settings
 
 LONGEST = 40  # characters of an argument that a label shows
 
@@ -41,19 +37,3 @@ def alike(one: CellLike, other: CellLike) -> bool:
     with suppress(Exception):  # Arrays and tensors refuse to be compared as a whole.
         return type(one) is type(other) and object.__getstate__(one) == object.__getstate__(other)
     return False
-
-
-class Tracer:
-    """Traces each cell once for each size. What it gives needs no class, so any worker can take it."""
-
-    def __init__(self) -> None:
-        self._cells: dict[tuple[Any, ...], CellLike] = {}
-
-    def traced(self, task: Task, settings: Settings) -> Settings:
-        """Fitted settings, with their cell as data."""
-        if not isinstance(settings.cell, Cell):
-            return settings
-        size = id(settings.cell), len(task.symbols), settings.hidden_size, settings.layers
-        if size not in self._cells:
-            self._cells[size] = cell_of(structure_for(task, settings))
-        return replace(settings, cell=self._cells[size])
