@@ -46,7 +46,8 @@ def test_files_of_other_tools(case, any_task):
         with pytest.raises(FileError, match=CAUSES[case["file"]]):
             load(INPUTS / case["file"])
         return
-    task = load(INPUTS / case["file"])
+    loaded = load(INPUTS / case["file"])
+    task = loaded.given if any_task else loaded
     assert list(task.symbols) == case.get("symbols", list(task.symbols))
     assert len(task.outputs) == case.get("n_outputs", len(task.outputs))
     for word, output in case.get("words", []):

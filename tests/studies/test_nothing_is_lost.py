@@ -211,6 +211,7 @@ def test_a_folder_of_other_files_is_left_alone(tiny, tmp_path):
 def test_a_folder_of_a_later_format_is_left_alone(tiny, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(records, "HEADER", b"chaomata record 3\n")
+        patch.setattr(records, "_HEADERS", (records.HEADER,))
         cm.sweep(out=tmp_path, **tiny)
     before = contents(tmp_path)
     with pytest.raises(FileError, match="another format version"):
