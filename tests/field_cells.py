@@ -1,4 +1,4 @@
-"""Cells of the kinds that the field studies, in a few lines each. Like random cells, they run on any `library`."""
+"""Cells of the kinds that the field studies. Like random cells, they run on any `library`."""
 
 import chaomata as cm
 from chaomata import ops

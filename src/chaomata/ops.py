@@ -1,8 +1,8 @@
 """What a `Cell` is written with. Shapes and axes follow NumPy's rules.
 
 A traced array also has `+ - * / ** @`, the comparisons `< <= > >=` (which give 1 or 0), slices, `shape`,
-`reshape`, `transpose`, `swapaxes` and `T`. Numbers and NumPy arrays are constants. Given those alone, a function
-returns its value, so a step can be tried on plain arrays.
+`reshape`, `transpose`, `swapaxes` and `T`. Numbers and NumPy arrays are constants. Given those alone, a
+function returns its value, so a step can be tried on plain arrays.
 """
 
 from collections.abc import Callable, Sequence

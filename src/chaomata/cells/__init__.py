@@ -56,7 +56,8 @@ def _layer(cell: Cell | TracedCell, inputs: int, units: int) -> Layer:
         if (layer.input.size, cell.units) == (inputs, units):
             return layer
     raise SettingError(
-        f"The cell {cell.name} was traced for other sizes than {inputs} inputs and {units} units. Give its class."
+        f"The cell {cell.name} was traced for other sizes than {inputs} inputs and {units} units. "
+        "Give its class."
     )
 
 

@@ -90,7 +90,7 @@ def softplus(x: Vector) -> Vector:
 
 
 def _wave(x: Vector, phase: float) -> Vector:
-    """sin(x + phase π) = (−1)^k sin(x − (k − phase) π), by Taylor's series. It is accurate for |x| to 10,000."""
+    """sin(x + phase π) = (−1)^k sin(x − (k − phase) π), by Taylor's series, for |x| up to 10,000."""
     turns = x * (1 / math.pi) + phase + ROUNDER - ROUNDER
     odd = 0.5 * turns - (0.5 * turns + ROUNDER - ROUNDER)
     rest = _clamped(_reduced(x, turns - phase, PI_PARTS), -1.6, 1.6)

@@ -285,7 +285,7 @@ class Array(Value):
         return self.code.splat(self.code.builder.load(self.at(row, column).address, align=4, typ=FLOAT))
 
     def gather(self, stride: int, count: int) -> Vector:
-        """`count` items that lie `stride` apart, in the first lanes. The others may hold what follows them."""
+        """`count` items that lie `stride` apart, in the first lanes. The others may hold anything."""
         if stride in (0, 1):
             return self[0, 0] if stride else self.broadcast(0, 0)
         builder, vector = self.code.builder, self.code.vector(0).value

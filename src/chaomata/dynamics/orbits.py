@@ -60,9 +60,10 @@ def find_orbits(
 ) -> list[Orbit]:
     """The fixed points and cycles found under each of `symbols`; by default no input (None) and every symbol.
 
-    The search begins at the start state and from states that random words lead to, `starts` in all. Iterating finds the
-    attracting orbits. Newton's method in float64 finds unstable ones, from those states, from points between
-    attractors and from near returns. Every orbit is checked, but there may be more than are found.
+    The search begins at the start state and at states that random words lead to, `starts` in all. Iterating
+    finds the attracting orbits. Newton's method in float64 finds unstable ones, from those states, from
+    points between attractors and from near returns.
+    Every orbit is checked, but there may be more than are found.
 
     A model that is no `Network` is searched in its own precision and under symbols only.
     """

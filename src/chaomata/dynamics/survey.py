@@ -99,6 +99,7 @@ class Survey:
         return {
             "cell": getattr(self.network, "cell", None),
             "hidden_size": getattr(self.network, "hidden_size", None),
+            "layers": getattr(self.network, "layers", None),
             "state_size": self.network.state_size,
             "hardened": self.network.hardened,
             "task": None if self.task is None else self.task.name,

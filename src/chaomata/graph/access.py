@@ -55,7 +55,7 @@ def repeats(access: Access, shape: Shape) -> bool:
 
 
 def compose(outer: Access, shape: Shape, inner: Access, middle: Shape) -> Access | None:
-    """`outer` finds `shape` in `middle`, and `inner` finds that in a third array. None if no strides do both."""
+    """`outer` finds `shape` in `middle`, which `inner` finds in a third array. None if no strides do both."""
     if inner == whole(middle, inner.offset):
         return Access(inner.offset + outer.offset, outer.strides)
     offset, strides = inner.offset, [0] * len(shape)

@@ -45,8 +45,8 @@ class Wiring:
     """All layers as one graph, with the names that a `state_dict` uses.
 
     `next` is the state after one symbol, from `input` (one-hot), `state` and `weights`. `scores` reads
-    `state[read]`. If the top layer's output is no part of its state, it gets the last slot, `OUTPUT`, which no
-    step reads, and which is 0 before the first symbol.
+    `state[read]`. If the top layer's output is no part of its state, it gets the last slot, `OUTPUT`, which
+    no step reads, and which is 0 before the first symbol.
     """
 
     def __init__(self, structure: "Structure") -> None:
@@ -104,7 +104,7 @@ class Wiring:
 
     @cached_property
     def tables(self) -> dict[str, int] | None:
-        """The parameters that the input multiplies, with their axes for the symbols. None if it has other uses."""
+        """The parameters that the input multiplies, with their axes for symbols. None if it has other uses."""
         terms, found = ordered(self.next.values()), {}
         for term in (term for term in terms if any(arg is self.input for arg in term.args)):
             base = base_of(matrix := term.args[0])
@@ -210,11 +210,9 @@ class Structure:
         return Structure, tuple(getattr(self, item.name) for item in fields(self))
 
     def __str__(self) -> str:
-        return (
-            f"{self.cell}, "
-            + f"{len(self.layers)} layers of " * (len(self.layers) > 1)
-            + f"{self.units:,} units"
-        )
+        depth = f"{len(self.layers)} layers of " * (len(self.layers) > 1)
+        readout = f", {self.readout_hidden:,} hidden in the readout" * bool(self.readout_hidden)
+        return f"{self.cell}, {depth}{self.units:,} units{', a learned start' * self.learn_start}{readout}"
 
     def to_text(self) -> str:
         """JSON, in which layers that are alike share a graph."""

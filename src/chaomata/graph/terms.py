@@ -18,7 +18,7 @@ import itertools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from math import prod
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NoReturn
 
 import numpy as np
@@ -105,7 +105,7 @@ class Term:
         return self._viewed(lambda base: base.swapaxes(first, second))
 
     @property
-    def T(self) -> Term:  # noqa: N802
+    def T(self) -> Term:
         return self.transpose()
 
     def expanded(self, shape: Shape) -> Term:
@@ -161,7 +161,9 @@ class Term:
         return elementwise("abs", self)
 
     def __pow__(self, power: Any) -> Term:
-        if not (isinstance(power, Real) and float(2 * power).is_integer() and abs(power) <= 16):
+        if not (
+            isinstance(power, int | float | np.number) and float(2 * power).is_integer() and abs(power) <= 16
+        ):
             return elementwise("exp", power * elementwise("log", self))
         count, half = divmod(abs(int(float(2 * power))), 2)
         factors = [self] * count + [elementwise("sqrt", self)] * half

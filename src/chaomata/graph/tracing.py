@@ -117,7 +117,7 @@ def trace(cell: Cell, inputs: int, units: int) -> Layer:
             leaves = (term for term in ordered([*following.values(), output]) if isinstance(term.data, str))
             if len(texts) > 1 or not given.issuperset(leaves):
                 raise SettingError(
-                    "Two calls of step differ. It may not draw random numbers, or keep values outside the state."
+                    "Two calls of step differ. It may not draw random numbers or keep values outside the state."
                 )
         return Layer(texts.pop())
     except Exception as error:

@@ -62,7 +62,8 @@ def structure_for(task: Task, settings: Settings) -> Structure:
             )
         if (shape := (len(given), len(given[0]))) != shapes[0]:
             raise SettingError(
-                f"feedback_matrix has the shape {shape}; {structure.units} {structure.cell} units need {shapes[0]}."
+                f"feedback_matrix has the shape {shape}; "
+                f"{structure.units} {structure.cell} units need {shapes[0]}."
             )
     return structure
 

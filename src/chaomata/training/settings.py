@@ -214,7 +214,8 @@ class Settings:
             (self.cell, self.layers) != ("tanh", 1) or self.hidden_noise or self.train_feedback == "diagonal"
         ):
             raise SettingError(
-                "sensitivity_rate needs cell='tanh', one layer, no hidden_noise, and no train_feedback='diagonal'."
+                "sensitivity_rate needs cell='tanh', one layer, no hidden_noise, "
+                "and no train_feedback='diagonal'."
             )
         if self.input_code == "signed" and (self.optimizer != "sgd" or self.clip):
             raise SettingError("input_code='signed' needs optimizer='sgd' and no clip.")

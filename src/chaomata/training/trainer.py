@@ -209,9 +209,9 @@ def advance_together(
 ) -> None:
     """Move trainers of one device on by one short launch, and no further than trial `until`.
 
-    They may differ in every setting and in their machines. Those that are done are left alone. On a GPU, a list
-    that only shrinks from call to call is cheapest, since a newcomer makes the whole batch anew. `most_steps`
-    replaces the usual bound on a network's steps.
+    They may differ in every setting and in their machines. Those that are done are left alone. On a GPU, a
+    list that only shrinks from call to call is cheapest, since a newcomer makes the whole batch anew.
+    `most_steps` replaces the usual bound on a network's steps.
     """
     if len({trainer.settings.device for trainer in trainers}) > 1:
         raise SettingError("Only runs on one device train together.")

@@ -29,9 +29,9 @@ class Member:
 
 
 def launch(members: Sequence[Member], until: int | None = None, most_steps: int | None = None) -> list[int]:
-    """Train each for a short time, or about `most_steps`, and no further than the batch that holds trial `until`.
+    """Train each for a short time, or about `most_steps`, and return why it stopped.
 
-    Returns why each stopped.
+    None goes further than the batch that holds trial `until`.
     """
     reasons = []
     for member in members:

@@ -80,9 +80,9 @@ def _worth_keeping(needed: Sequence[Term], known: Mapping[Term, Place]) -> list[
 class Layout:
     """Rows of these arrays, each laid out by a `Record`, hold one word's values:
 
-    - `before`, `after`: the state on each side of a step. `earlier`, `later`: the loss's gradient at those two.
+    - `before`, `after`: the state on each side of a step. `earlier`, `later`: the loss's gradient there.
     - `saved`: what a step leaves for the backward pass. `deltas`: the errors at its products' results.
-    - `outputs`: the scores, which the loss replaces with their errors; then the readout's `saved` and `deltas`.
+    - `outputs`: the scores, which the loss replaces with their errors; then the readout's own history.
     - `scratch`: what lasts for one step.
     """
 

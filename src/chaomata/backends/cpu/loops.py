@@ -81,7 +81,7 @@ class _Row:
         ]
 
     def _at(self, place: Place, access: Access, position: tuple[Integer, ...]) -> Array:
-        return sum(self._item(access, position), self.starts[place])  # type: ignore[arg-type, return-value]
+        return sum(self._item(access, position), self.starts[place])  # type: ignore[return-value]
 
     def _leaf(self, term: Term, access: Access, position: tuple[Integer, ...], valid: int) -> Vector:
         code = self.code

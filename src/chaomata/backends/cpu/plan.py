@@ -10,7 +10,7 @@ from chaomata.backends.cpu.optimizers import Optimizer
 
 # Why the loop returned.
 PAUSED, PASSED, DIVERGED = range(3)
-# Columns of `Plan.blocks`. A block is DIRECT if the backward pass updates it, and SIGNED if the inputs are ±1.
+# Columns of `Plan.blocks`. The backward pass updates a DIRECT block, and a SIGNED one's inputs are ±1.
 START, STOP, DIRECT, SIGNED = range(4)
 
 PROGRESS = np.dtype(

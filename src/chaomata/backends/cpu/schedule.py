@@ -98,7 +98,7 @@ class _Scheduler:
 
     def _passes(self, term: Term, access: Access, shape: Shape) -> bool:
         """Whether a loop over `shape` can compute `term` at `access`."""
-        if not self.costs[term] and term.op != "view" or not self._is_inline(term):
+        if not self._is_inline(term):
             return True
         if term.op != "view":
             return all(self._passes(arg, access, shape) for arg in term.args)

@@ -1,8 +1,8 @@
 """The flat array of a network's weights, and of all that is computed from them alone.
 
-It holds the parameters, then derived terms such as exp(A), then constants and transposed copies. A gradient has
-the first two parts. A matrix [m, k] lies transposed, as k rows padded with zeros to whole vectors. Padding
-stays zero through training, since its error is zero.
+It holds the parameters, then derived terms such as exp(A), then constants and transposed copies. A gradient
+has the first two parts. A matrix [m, k] lies transposed, as k rows padded with zeros to whole vectors.
+Padding stays zero through training, since its error is zero.
 """
 
 from collections import Counter
@@ -33,6 +33,10 @@ class Block(NamedTuple):
         return Access(0, (int(term.shape[0] > 1), self.stride * (term.shape[1] > 1)))
 
 
+def _rearranges(view: Term, source: Term) -> bool:
+    return view.args[0] is source and view.size == source.size and not repeats(view.data, view.shape)
+
+
 class Weights:
     """`roots` are all that will be computed, with each product's matrix wrapped in a term "matrix"."""
 
@@ -46,9 +50,9 @@ class Weights:
         """What each parameter is stored as: itself, or the matrix that is its only use."""
         for matrix in (term for term in needed if term.op == "matrix"):
             (inner,), source = matrix.args, base_of(matrix.args[0])
-            if source.op == "parameter" and users[source] == users[inner] == 1 and source.size == inner.size:
-                if inner is source or (inner.args[0] is source and not repeats(inner.data, inner.shape)):
-                    self.held[source.data] = matrix
+            is_sole = source.op == "parameter" and users[source] == users[inner] == 1
+            if is_sole and (inner is source or _rearranges(inner, source)):
+                self.held[source.data] = matrix
         self.blocks = {term: self._take(term) for term in self.held.values()}
         self.size = self.record.size
         self.derived = [term for term in needed if term.args and term not in self.blocks]

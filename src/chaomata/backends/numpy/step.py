@@ -151,7 +151,7 @@ class Step:
 
 
 def log_growth(step: Step, start: Doubles, vectors: Doubles, symbols: Integers, batches: Integers) -> Doubles:
-    """Σ log |R_ii| [batch, vector], with a Householder QR at every step. A direction that a step erases has −∞.
+    """Σ log |R_ii| [batch, vector], with a Householder QR at every step. An erased direction has −∞.
 
     The vectors go backwards (the transposed product has the same exponents) and settle in the last batch.
     """

@@ -70,8 +70,8 @@ def exponents(
         with single_threaded_blas():
             vectors = np.linalg.qr(vectors.T)[0].T
     batches = batch_of_each(steps, discard)
-    arguments = start, vectors, symbols[: discard + steps], batches[: discard + steps]
-    found = single.log_growth(*network, *arguments) or single.log_growth(*network, *arguments, longest=1)
+    arguments: Any = *network, start, vectors, symbols[: discard + steps], batches[: discard + steps]
+    found = single.log_growth(*arguments) or single.log_growth(*arguments, longest=1)
     if found is None:
         step = double.Step(*network)
         with single_threaded_blas():
