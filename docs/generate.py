@@ -33,7 +33,8 @@ default; its column is blank where it agrees with `paper`. See also
 API_HEAD = """# Python reference
 
 Everything here is an attribute of `import chaomata as cm`. `cm.Settings` and `cm.RECIPES` are under
-[Settings](settings.md), `cm.ops` is under [Cells](cells.md#the-step), and `cm.plots` is under [Reports](reports.md#plots).
+[Settings](settings.md), `cm.ops` is under [Cells](cells.md#the-step), and `cm.plots` is under
+[Reports](reports.md#plots).
 """
 FOOT = "\n`python docs/generate.py` writes this page from the source.\n"
 

@@ -62,8 +62,8 @@ def find_orbits(
 
     The search begins at the start state and at states that random words lead to, `starts` in all. Iterating
     finds the attracting orbits. Newton's method in float64 finds unstable ones, from those states, from
-    points between attractors and from near returns.
-    Every orbit is checked, but there may be more than are found.
+    points between attractors and from near returns. Every orbit is checked, but there may be more than are
+    found.
 
     A model that is no `Network` is searched in its own precision and under symbols only.
     """

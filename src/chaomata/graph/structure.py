@@ -104,7 +104,7 @@ class Wiring:
 
     @cached_property
     def tables(self) -> dict[str, int] | None:
-        """The parameters that the input multiplies, with their axes for symbols. None if it has other uses."""
+        """The parameters that the input multiplies, with their symbols' axes. None if it has other uses."""
         terms, found = ordered(self.next.values()), {}
         for term in (term for term in terms if any(arg is self.input for arg in term.args)):
             base = base_of(matrix := term.args[0])

@@ -161,9 +161,7 @@ class Term:
         return elementwise("abs", self)
 
     def __pow__(self, power: Any) -> Term:
-        if not (
-            isinstance(power, int | float | np.number) and float(2 * power).is_integer() and abs(power) <= 16
-        ):
+        if not (isinstance(power, int | float | np.number) and 2 * float(power) in range(-32, 33)):
             return elementwise("exp", power * elementwise("log", self))
         count, half = divmod(abs(int(float(2 * power))), 2)
         factors = [self] * count + [elementwise("sqrt", self)] * half

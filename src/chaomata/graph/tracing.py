@@ -117,7 +117,8 @@ def trace(cell: Cell, inputs: int, units: int) -> Layer:
             leaves = (term for term in ordered([*following.values(), output]) if isinstance(term.data, str))
             if len(texts) > 1 or not given.issuperset(leaves):
                 raise SettingError(
-                    "Two calls of step differ. It may not draw random numbers or keep values outside the state."
+                    "Two calls of step differ. It may keep nothing outside the state, "
+                    "and draw no random numbers."
                 )
         return Layer(texts.pop())
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Initial weights. One for feedback, at scale 1, is a function here and a name in `Settings.feedback_init`."""
+"""Initial weights. A feedback matrix at scale 1 is a function here and a name in `Settings.feedback_init`."""
 
 from collections.abc import Callable
 from math import ceil, prod

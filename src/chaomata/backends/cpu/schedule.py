@@ -103,7 +103,7 @@ class _Scheduler:
         if term.op != "view":
             return all(self._passes(arg, access, shape) for arg in term.args)
         inner = compose(access, shape, term.data, term.shape)
-        return inner is not None and (not self.costs[term] or self._passes(term.args[0], inner, shape))
+        return inner is not None and self._passes(term.args[0], inner, shape)
 
     def _time(self, term: Term) -> None:
         self.costs[term] = 0

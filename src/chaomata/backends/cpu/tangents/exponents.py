@@ -71,7 +71,7 @@ def exponents(
             vectors = np.linalg.qr(vectors.T)[0].T
     batches = batch_of_each(steps, discard)
     arguments: Any = *network, start, vectors, symbols[: discard + steps], batches[: discard + steps]
-    found = single.log_growth(*arguments) or single.log_growth(*arguments, longest=1)
+    found = single.log_growth(*arguments) or single.log_growth(*arguments, 1)
     if found is None:
         step = double.Step(*network)
         with single_threaded_blas():
