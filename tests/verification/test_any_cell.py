@@ -58,7 +58,9 @@ class Register(cm.Cell):
     def step(self, p, state, x):
         last = ops.stack([x, 0.5 * state["last"][0]])
         level = ops.tanh(ops.sum(ops.outer(x, state["last"][1])) - 0.3 * state["level"])
-        return {"last": last, "level": level, "one": np.ones(1)}, ops.softmax(4 * x + level * state["one"])
+        return {"last": last, "level": level, "one": np.ones(1)}, ops.softmax(
+            4 * x + 0.1 * level * state["one"]
+        )
 
 
 TRAINED = {
@@ -91,7 +93,7 @@ def test_a_trained_network_is_proved_and_its_files_check(name, tmp_path):
 
 
 def assert_never_proved(certificate, faulty, machine):
-    word = cm.verify(faulty, machine, effort=0.01).counterexample
+    word = cm.refute(faulty, machine, effort=0.001).counterexample
     assert faulty.output(word) != machine.output(word)
     assert "another network" in cm.check_certificate(certificate, faulty, machine).reason
     assert not cm.check_certificate(rebound(certificate, faulty, machine), faulty, machine)
@@ -162,7 +164,8 @@ def test_the_machine_is_extracted(name):
 
 def test_the_empty_word_of_a_cell_whose_output_is_not_its_state():
     """Its output is 0 before the first symbol, so the readout's bias answers."""
-    network, machine = with_cell(Register(), LAST_SYMBOL, 2), LAST_SYMBOL
+    machine = cm.Machine.from_table([[0, 1], [0, 1]], accepting=[1], symbols="ab")
+    network = with_cell(Register(), machine, 2)
     for first in 0, 1:
         weights = {"readout.weight": np.eye(2), "readout.bias": 0.01 * np.eye(2)[first]}
         network = network.with_weights(weights)
@@ -195,6 +198,22 @@ def test_what_has_no_bound_is_unknown_with_its_reason(function, reason):
     check = cm.check_certificate(forged, network, machine)
     assert result.verdict == "unknown" and not check
     assert all(any(part in text for part in reason.split("|")) for text in (result.tried[0], check.reason))
+
+
+class FastWeights(cm.Cell):
+    def state(self, units):
+        return {"memory": (units, units)}
+
+    def step(self, p, state, x):
+        key = ops.tanh(state["memory"][0] + x[0])
+        return {"memory": 0.1 * ops.outer(key, key)}, key
+
+
+def test_a_state_that_is_too_large_is_unknown():
+    machine = cm.Machine.from_table([[0]], accepting=[0], symbols="a")
+    weights = {"readout.weight": np.zeros((2, 150)), "readout.bias": [0, 1]}
+    result = cm.verify(with_cell(FastWeights(), machine, 150).with_weights(weights), machine, effort=0.01)
+    assert result.verdict == "unknown" and "too large" in result.tried[0] and "too large" in result.tried[-1]
 
 
 class NamedTanh(Minimal):

@@ -57,6 +57,8 @@ class Values:
     summands whose sizes add up to `bulk`, and a larger sum may take them in any order.
     """
 
+    generators: Any = None
+    """Given if it is exactly the zonotope with these."""
     diagonal: slice | None = None
     """For a part of a box: the one generator of each item."""
 
@@ -124,9 +126,15 @@ def interval(low: Any, high: Any) -> Values:
     return Values(middle, {}, reach, low, high)
 
 
+def _spanning(generators: Any) -> dict[_Deviation, Any]:
+    return {_Deviation(abs(generators).sum(axis=1), generators, np.arange(len(generators))): 1}
+
+
 def zonotope(middle: Any, generators: Any) -> Values:
     """middle + ε @ generators [row, k, item]"""
-    return Values(middle, {_Deviation(abs(generators).sum(axis=1), generators, np.arange(len(middle))): 1}, 0)
+    result = Values(middle, _spanning(generators), 0)
+    result.generators = generators
+    return result
 
 
 def box(low: Any, high: Any) -> tuple[Any, Any]:
@@ -262,8 +270,9 @@ def _spanned(x: Values, rows: Any, count: int) -> Any:
     _require_room(len(rows), count, x.middle.shape[1])
     result = np.zeros((len(rows), count, x.middle.shape[1]))
     for key, slope in x.linked.items():
-        scale = np.broadcast_to(slope, x.middle.shape)[rows, None]
-        result[:, : key.generators.shape[1]] += scale * key.generators[key.sources[rows]]
+        chosen = key.generators[key.sources[rows]]
+        chosen *= np.broadcast_to(slope, x.middle.shape)[rows, None]
+        result[:, : chosen.shape[1]] += chosen
     return result
 
 
@@ -294,7 +303,9 @@ class Arithmetic:
         """[row, k, item] for parts end to end: the unknowns so far, then a new one for each item's rest."""
         rest = np.hstack([part.rest[rows] for part in parts])
         items = np.arange(rest.shape[1])
-        result = np.concatenate([_spanned(part, rows, self.count + len(items)) for part in parts], axis=2)
+        _require_room(len(rows), count := self.count + len(items), len(items))
+        first, *others = (_spanned(part, rows, count) for part in parts)
+        result = np.concatenate([first, *others], axis=2) if others else first
         result[:, self.count + items, items] = rest
         return result
 
@@ -312,8 +323,7 @@ class Arithmetic:
         slip, slopes = 2 * terms * ROUNDING * bulk + UNDERFLOW, {}
         if any(piece.linked for piece in pieces):
             _require_room(len(rows), self.count, term.size)
-            moved = total(lambda x: _spanned(x, rows, self.count) if x.linked else 0, self.count)
-            slopes[_Deviation(abs(moved).sum(axis=1), moved, rows)] = 1
+            slopes = _spanning(total(lambda x: _spanned(x, rows, self.count), self.count))
         low, high = total(lambda x: x.low) - slip, total(lambda x: x.high) + slip
         result = Values(total(lambda x: x.middle), slopes, total(lambda x: x.rest) + slip, low, high)
         return result.as_sum(terms + 1, bulk)
@@ -338,10 +348,10 @@ class Arithmetic:
         if x.diagonal and term.ndim == 1:  # That spares the matrix product.
             moved = np.zeros((len(rows), self.count, term.size))
             np.multiply(x.reach[..., None], matrix.middle.reshape(shape).T, out=moved[:, x.diagonal])
-        elif x.rest.any():  # The operand is one array, so its rest is the same in each of the sums.
+        elif x.generators is not None:
+            moved = product(x.generators)
+        else:  # The operand is one array, so its rest is the same in each of the sums.
             moved = product(self.generators([x], rows))
             self.count = moved.shape[1]
-        else:
-            moved = product(_spanned(x, rows, self.count))
-        slopes = {_Deviation(abs(moved).sum(axis=1), moved, rows): 1}
-        return Values(product(x.middle), slopes, slip, middle - reach, middle + reach).as_sum(terms + 1, bulk)
+        result = Values(product(x.middle), _spanning(moved), slip, middle - reach, middle + reach)
+        return result.as_sum(terms + 1, bulk)

@@ -21,7 +21,7 @@ from chaomata.verification.prove.interpreter import MOST_GENERATOR_ITEMS
 from chaomata.verification.prove.system import System
 from chaomata.verification.prove.zonotopes import Images, Zonotopes
 
-# A box's size is about the mean radius that it gives to the products with the feedback matrices.
+# A box's size is about the mean radius that it gives to a layer's products with its feedback matrices.
 FIRST_SIZE = 0.16
 SMALLEST_SIZE = 1e-3
 SHRINK = 0.6  # for boxes inside one that did not close
@@ -43,7 +43,7 @@ def _weights(network: Network) -> Doubles:
             abs(np.vstack(fitting)).mean(axis=0, dtype=float) if fitting else np.ones(term.size) / term.size
         )
         parts += [part + 0.1 * max(part.mean(), 1 / term.size)] * (name != OUTPUT)
-    return np.concatenate(parts)
+    return np.concatenate(parts) / network.layers
 
 
 class Cover:

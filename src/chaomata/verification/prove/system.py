@@ -49,7 +49,7 @@ class System:
         low, high = (start + coverage.start + sign * SUMMAND_ERROR * abs(start) for sign in (-1, 1))
         for symbol in range(len(symbols), len(self._columns)):
             parts = self.step(Interpreter(), self.boxes(low, high), lambda form: form, np.array([symbol]))
-            low, high = self.joined(parts, "low"), self.joined(parts, "high")
+            low, high = self.hull(parts)
         self.start_box = low[0], high[0]
         """Holds the state before a word's first symbol."""
 
@@ -64,6 +64,12 @@ class System:
         """One attribute of every part of the state, as [row, item]."""
         arrays = (getattr(parts[name], field) for name in self.stages.parts)
         return np.concatenate([array.reshape(len(array), -1) for array in arrays], axis=1)
+
+    def hull(self, parts: Mapping[str, Form]) -> tuple[Doubles, Doubles]:
+        """The boxes round them, with room for the checker's own rounding even where a part is only a copy."""
+        low, high = self.joined(parts, "low"), self.joined(parts, "high")
+        room = SUMMAND_ERROR * np.maximum(high, -low)
+        return low - room, high + room
 
     def step(
         self, apply: Interpreter, state: Mapping[str, Form], spread: Callable[[Form], Form], symbols: Any

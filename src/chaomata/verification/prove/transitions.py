@@ -36,7 +36,7 @@ def transition_boxes(system: System) -> tuple[Certificate | None, str]:
             break
         boxes = system.boxes(low[chosen], high[chosen])
         parts = system.step(Interpreter(), boxes, partial(Form.hulls, firsts=firsts, rows=rows), symbols)
-        least, most = system.joined(parts, "low"), system.joined(parts, "high")
+        least, most = system.hull(parts)
         targets, shown = box_of[sources[rows], symbols], parts[system.wiring.read]
         if not system.box_is_right(shown.low, shown.high, system.label[sources[rows], symbols]).all():
             return None, "With one box for each transition, the boxes grew until an output was in doubt."

@@ -53,7 +53,7 @@ class Images:
             state[name] = Form(system.part(name, centre), 0.0, spanned(own), generators=own)
         self._next = system.step(self._apply, state, lambda form: form.rows(self.sources), self.symbols)
         self._parts = [self._next[name] for name in state]
-        self.low, self.high = _widened(system.joined(self._next, "low"), system.joined(self._next, "high"))
+        self.low, self.high = _widened(*system.hull(self._next))
         self.work = system.call_work + system.row_work * len(self.states) + self._apply.work
 
     @cached_property
