@@ -25,7 +25,7 @@ def computed(name, x):
 
 
 def arguments(name):
-    """Every 1,021st float32 that the checker admits, subnormal ones included, and all round each threshold."""
+    """Every 1,021st float32 that the checker admits, subnormal ones too, and all round each threshold."""
     sparse = np.arange(0, np.float32(enclosures.HUGE).view(np.int32), 1021)
     thresholds = np.float32([functions.TANH_CLAMP, 1, 2**0.5, 87.34, 87.68, 88, 88.38, 89]).view(np.int32)
     x = np.append(sparse, thresholds[:, None] + np.arange(-5000, 5000)).astype(np.int32).view(np.float32)

@@ -23,7 +23,7 @@ _DTYPES = {"F64": "<f8", "I32": "<i4"}
 def network_fingerprint(network: Network, format_version: str = FORMAT_VERSIONS[-1]) -> str:
     """A SHA-256 digest of the graph, the names and the weights.
 
-    Version 1 has the cell's name in place of the graph, and a name is enough only for a plain built-in network.
+    Version 1 has the cell's name in place of the graph, which is enough only for a plain built-in network.
     """
     by_name = format_version == "1" and network.cell in CELLS and network.structure.is_plain
     kind = network.cell if by_name else network.structure.digest
@@ -45,7 +45,7 @@ class Certificate:
     machine_fingerprint: str
     low: NDArray[np.float64]
     high: NDArray[np.float64]
-    """[box, item], where the items are the state's parts end to end, layer by layer. Box 0 holds the start."""
+    """[box, item]: the state's parts end to end, layer by layer. Box 0 holds the start."""
     states: NDArray[np.int32]
     """[box]: the machine's state in each box, as a row of `Machine.table`."""
     successors: NDArray[np.int32]
@@ -114,7 +114,7 @@ def load_certificate(source: PathLike | Certificate) -> Certificate:
             name: np.frombuffer(tensor["data"], _DTYPES[tensor["dtype"]]).reshape(tensor["shape"])
             for name, tensor in stored.items()
         }
-        fingerprints = metadata.get("network", ""), metadata.get("machine", "")
-        return Certificate(*fingerprints, **arrays, format_version=version)
+        network, machine = metadata.get("network", ""), metadata.get("machine", "")
+        return Certificate(network, machine, **arrays, format_version=version)
     except (SettingError, ValueError) as error:
         raise FileError(f"{source}: {error}") from error

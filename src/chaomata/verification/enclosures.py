@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -166,7 +166,8 @@ def _times(x: Values, y: Values) -> Values:
     return Values(x.middle * y.middle, slopes, loose, ends.min(axis=0) - slip, ends.max(axis=0) + slip)
 
 
-class Curve(NamedTuple):
+@dataclass(frozen=True)
+class Curve:
     """A function whose value and derivative are monotonic on each side of 0."""
 
     function: Callable[[Any], Any]
@@ -187,7 +188,7 @@ class Curve(NamedTuple):
         least, most = gaps.min(axis=0), gaps.max(axis=0)
         gap, loose = (most - least) / 2, x.loose + ELEMENTWISE * x.magnitude
         # The gap at the point of [low, high] nearest to x without its loose part is the same in every use, so
-        # it can cancel. That costs `extra`, and the gap at x itself costs nothing. Any blend of the two holds.
+        # it can cancel. That costs `extra`, and the gap at x itself costs nothing. Any blend of them holds.
         extra = (abs(steepness).max(axis=0) - abs(slope)) * loose
         share = np.clip(1 - extra / (gap + 1e-300), 0, 1)
         slopes = {key: slope * value for key, value in x.slopes.items()} | {_Deviation(share * gap): 1}
@@ -316,7 +317,7 @@ class Arithmetic:
         def total(array_of: Callable[[Values], Any], *lead: int) -> Any:
             result = np.zeros((len(rows), *lead, term.size))
             for piece, index in zip(pieces, indices, strict=True):
-                np.add.at(result, (..., index), array_of(piece))
+                np.add.at(result.T, index, array_of(piece).T)
             return result
 
         terms, bulk = int(np.bincount(np.concatenate(indices)).max()), total(lambda x: x.magnitude)

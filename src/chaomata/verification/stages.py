@@ -19,7 +19,9 @@ class Stages(NamedTuple):
 
 def stages_of(wiring: Wiring) -> Stages:
     roots = [*wiring.next.values(), wiring.scores]
-    fixed, early, late = {}, {}, {wiring.input}
+    fixed: dict[Term, None] = {}
+    early: dict[Term, None] = {}
+    late = {wiring.input}
     for term in ordered(roots):
         fixed |= {arg: None for arg in term.args if arg.is_static and not term.is_static}
         if late.intersection(term.args):

@@ -25,7 +25,10 @@ class Unbounded(Exception):
 
 @dataclass(eq=False)
 class Unknown:
-    """From −1 to 1 for each item. With `generators` [source, k, ...], a row's is ε @ those of its source ÷ `radius`."""
+    """From −1 to 1 for each item.
+
+    With `generators` [source, k, ...], a row's is ε @ those of its source ÷ their `radius`.
+    """
 
     generators: Any = None
     radius: Any = None

@@ -37,7 +37,7 @@ class Zonotopes(NamedTuple):
 class Images:
     """What each symbol that is defined makes of each zonotope.
 
-    All symbols share the products with the state, and an image's own generators are formed only if they are needed.
+    All symbols share the products with the state, and an image's own generators are formed only on demand.
     """
 
     def __init__(self, system: System, level: Zonotopes) -> None:
