@@ -9,7 +9,6 @@ from typing import Any, Literal, get_args, get_origin
 from chaomata import limits
 from chaomata.cells import CELLS, CellLike
 from chaomata.errors import LimitError, SettingError
-from chaomata.models.load import load_cell
 from chaomata.training.matrix import read_matrix
 from chaomata.validation import choice, number, whole_number
 
@@ -215,7 +214,8 @@ class Settings:
             (self.cell, self.layers) != ("tanh", 1) or self.hidden_noise or self.train_feedback == "diagonal"
         ):
             raise SettingError(
-                "sensitivity_rate needs cell='tanh', one layer, no hidden_noise, and no train_feedback='diagonal'."
+                "sensitivity_rate needs cell='tanh', one layer, no hidden_noise, "
+                "and no train_feedback='diagonal'."
             )
         if self.input_code == "signed" and (self.optimizer != "sgd" or self.clip):
             raise SettingError("input_code='signed' needs optimizer='sgd' and no clip.")
@@ -239,6 +239,8 @@ def _checked(setting: Field[Any], value: Any) -> Any:
     name, kind = setting.name, value_type(setting)
     least, most = setting.metadata["least"], setting.metadata["most"]
     if name == "cell":
+        from chaomata.models.load import load_cell  # Slow to import, and `--help` reads this module.
+
         return load_cell(value)
     if value is None and NoneType in get_args(setting.type):
         return None

@@ -98,12 +98,12 @@ class _Scheduler:
 
     def _passes(self, term: Term, access: Access, shape: Shape) -> bool:
         """Whether a loop over `shape` can compute `term` at `access`."""
-        if not self.costs[term] and term.op != "view" or not self._is_inline(term):
+        if not self._is_inline(term):
             return True
         if term.op != "view":
             return all(self._passes(arg, access, shape) for arg in term.args)
         inner = compose(access, shape, term.data, term.shape)
-        return inner is not None and (not self.costs[term] or self._passes(term.args[0], inner, shape))
+        return inner is not None and self._passes(term.args[0], inner, shape)
 
     def _time(self, term: Term) -> None:
         self.costs[term] = 0
