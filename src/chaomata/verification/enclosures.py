@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +57,8 @@ class Values:
     summands whose sizes add up to `bulk`, and a larger sum may take them in any order.
     """
 
+    generators: Any = None
+    """Given if it is exactly the zonotope with these."""
     diagonal: slice | None = None
     """For a part of a box: the one generator of each item."""
 
@@ -124,9 +126,15 @@ def interval(low: Any, high: Any) -> Values:
     return Values(middle, {}, reach, low, high)
 
 
+def _spanning(generators: Any) -> dict[_Deviation, Any]:
+    return {_Deviation(abs(generators).sum(axis=1), generators, np.arange(len(generators))): 1}
+
+
 def zonotope(middle: Any, generators: Any) -> Values:
     """middle + ε @ generators [row, k, item]"""
-    return Values(middle, {_Deviation(abs(generators).sum(axis=1), generators, np.arange(len(middle))): 1}, 0)
+    result = Values(middle, _spanning(generators), 0)
+    result.generators = generators
+    return result
 
 
 def box(low: Any, high: Any) -> tuple[Any, Any]:
@@ -158,7 +166,8 @@ def _times(x: Values, y: Values) -> Values:
     return Values(x.middle * y.middle, slopes, loose, ends.min(axis=0) - slip, ends.max(axis=0) + slip)
 
 
-class Curve(NamedTuple):
+@dataclass(frozen=True)
+class Curve:
     """A function whose value and derivative are monotonic on each side of 0."""
 
     function: Callable[[Any], Any]
@@ -179,7 +188,7 @@ class Curve(NamedTuple):
         least, most = gaps.min(axis=0), gaps.max(axis=0)
         gap, loose = (most - least) / 2, x.loose + ELEMENTWISE * x.magnitude
         # The gap at the point of [low, high] nearest to x without its loose part is the same in every use, so
-        # it can cancel. That costs `extra`, and the gap at x itself costs nothing. Any blend of the two holds.
+        # it can cancel. That costs `extra`, and the gap at x itself costs nothing. Any blend of them holds.
         extra = (abs(steepness).max(axis=0) - abs(slope)) * loose
         share = np.clip(1 - extra / (gap + 1e-300), 0, 1)
         slopes = {key: slope * value for key, value in x.slopes.items()} | {_Deviation(share * gap): 1}
@@ -262,8 +271,9 @@ def _spanned(x: Values, rows: Any, count: int) -> Any:
     _require_room(len(rows), count, x.middle.shape[1])
     result = np.zeros((len(rows), count, x.middle.shape[1]))
     for key, slope in x.linked.items():
-        scale = np.broadcast_to(slope, x.middle.shape)[rows, None]
-        result[:, : key.generators.shape[1]] += scale * key.generators[key.sources[rows]]
+        chosen = key.generators[key.sources[rows]]
+        chosen *= np.broadcast_to(slope, x.middle.shape)[rows, None]
+        result[:, : chosen.shape[1]] += chosen
     return result
 
 
@@ -294,7 +304,9 @@ class Arithmetic:
         """[row, k, item] for parts end to end: the unknowns so far, then a new one for each item's rest."""
         rest = np.hstack([part.rest[rows] for part in parts])
         items = np.arange(rest.shape[1])
-        result = np.concatenate([_spanned(part, rows, self.count + len(items)) for part in parts], axis=2)
+        _require_room(len(rows), count := self.count + len(items), len(items))
+        first, *others = (_spanned(part, rows, count) for part in parts)
+        result = np.concatenate([first, *others], axis=2) if others else first
         result[:, self.count + items, items] = rest
         return result
 
@@ -305,15 +317,14 @@ class Arithmetic:
         def total(array_of: Callable[[Values], Any], *lead: int) -> Any:
             result = np.zeros((len(rows), *lead, term.size))
             for piece, index in zip(pieces, indices, strict=True):
-                np.add.at(result, (..., index), array_of(piece))
+                np.add.at(result.T, index, array_of(piece).T)
             return result
 
         terms, bulk = int(np.bincount(np.concatenate(indices)).max()), total(lambda x: x.magnitude)
         slip, slopes = 2 * terms * ROUNDING * bulk + UNDERFLOW, {}
         if any(piece.linked for piece in pieces):
             _require_room(len(rows), self.count, term.size)
-            moved = total(lambda x: _spanned(x, rows, self.count) if x.linked else 0, self.count)
-            slopes[_Deviation(abs(moved).sum(axis=1), moved, rows)] = 1
+            slopes = _spanning(total(lambda x: _spanned(x, rows, self.count), self.count))
         low, high = total(lambda x: x.low) - slip, total(lambda x: x.high) + slip
         result = Values(total(lambda x: x.middle), slopes, total(lambda x: x.rest) + slip, low, high)
         return result.as_sum(terms + 1, bulk)
@@ -338,10 +349,10 @@ class Arithmetic:
         if x.diagonal and term.ndim == 1:  # That spares the matrix product.
             moved = np.zeros((len(rows), self.count, term.size))
             np.multiply(x.reach[..., None], matrix.middle.reshape(shape).T, out=moved[:, x.diagonal])
-        elif x.rest.any():  # The operand is one array, so its rest is the same in each of the sums.
+        elif x.generators is not None:
+            moved = product(x.generators)
+        else:  # The operand is one array, so its rest is the same in each of the sums.
             moved = product(self.generators([x], rows))
             self.count = moved.shape[1]
-        else:
-            moved = product(_spanned(x, rows, self.count))
-        slopes = {_Deviation(abs(moved).sum(axis=1), moved, rows): 1}
-        return Values(product(x.middle), slopes, slip, middle - reach, middle + reach).as_sum(terms + 1, bulk)
+        result = Values(product(x.middle), _spanning(moved), slip, middle - reach, middle + reach)
+        return result.as_sum(terms + 1, bulk)
