@@ -11,6 +11,7 @@ from verification.proofs import LAST_SYMBOL, points_in, random_network, with_cel
 from verification.wired import CELLS
 
 import chaomata as cm
+from chaomata.graph.terms import Term, linear
 from chaomata.verification import checker, enclosures
 from chaomata.verification.prove.forms import RULES, Form, Unbounded
 from chaomata.verification.prove.system import System
@@ -134,6 +135,36 @@ def test_each_operation_alone(name):
     for enclose in by_checker, by_prover:
         steps = [steps_enclosed(enclose, network, radius, 0) for radius in (0, 1e-5, 0.002, 0.03, 0.4, 2)]
         assert min(steps[:4]) >= 1
+
+
+class Cancels(cm.Cell):
+    """Large terms that cancel, so that rounding is nearly all of the error."""
+
+    def __init__(self, within):
+        self.within = within
+
+    def parameters(self, inputs, units):
+        return {"u": (units, units)}
+
+    def step(self, p, state, x):
+        h, u, large = state["h"], p["u"], np.full(p["u"].shape, 1e4)
+        wide, thrice = cm.ops.concatenate([large, u, -large], 1), cm.ops.concatenate([h, h, h])
+        sums = {"product": wide @ thrice, "sum": (wide * thrice).sum(1), "weights": (u + large - large) @ h}
+        return {"h": sums[self.within]}, h
+
+
+@pytest.mark.parametrize("enclose", [by_checker, by_prover])
+@pytest.mark.parametrize("within", ["product", "sum", "weights"])
+def test_rounding_where_large_terms_cancel(enclose, within):
+    assert steps_enclosed(enclose, with_cell(Cancels(within), LAST_SYMBOL, 8), 0, 0) == 3
+
+
+def test_the_rounding_of_a_long_product():
+    """Each term after the first is too small to count in float32."""
+    row = np.append(1, np.full(999, 2.0**-25))
+    term = linear(Term("parameter", (1, 1000)), Term("state", (1000,)))
+    values = enclosures.Arithmetic()(term, *(enclosures.Values(x[None], {}, 0) for x in (row, 0 * row + 1)))
+    assert values.low <= np.cumsum(row, dtype=np.float32)[-1] == 1 < row.sum() <= values.high
 
 
 @pytest.mark.parametrize("name", enclosures.CURVES)
