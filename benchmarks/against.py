@@ -1,5 +1,7 @@
 """Time each row of `training.py` here and in another checkout, in turns on one core.
 
+The ratio is the median over the turns, so that a slow spell of the machine hits both.
+
 git worktree add ../before COMMIT
 python benchmarks/against.py ../before [--avx2]
 """
@@ -11,11 +13,12 @@ import subprocess
 import sys
 from math import ceil
 from pathlib import Path
+from statistics import median
 
 from measuring import on_one_core, print_table
-from training import AVX2, BATCHED_CASES, CELL_LENGTH, CELL_SETTINGS, MACHINE, PAPER_CASES, SECONDS
+from training import AVX2, BATCHED_CASES, CELL_LENGTH, CELL_SETTINGS, MACHINE, PAPER_CASES
 
-TURNS = 7
+TURNS, SECONDS = 25, 0.1
 WORKER = """
 import json, sys, time
 import chaomata as cm
@@ -55,14 +58,15 @@ def row(workers, settings):
     for _ in range(4):
         trials = batch * ceil(trials / batch * SECONDS / max(seconds(worker, trials) for worker in workers))
     turns = [[seconds(worker, trials) / trials for worker in workers] for _ in range(TURNS)]
-    other, ours = map(min, zip(*turns, strict=True))
+    other, ours = map(median, zip(*turns, strict=True))
+    ratio = median(here / there for there, here in turns)
     case = settings.get("cell", "paper"), batch, settings["hidden_size"], *settings["lengths"]
     return [
         *case,
         settings["feedback_scale"],
         f"{other * 1e6:,.2f}",
         f"{ours * 1e6:,.2f}",
-        f"{ours / other:.2f}",
+        f"{ratio:.2f}",
     ]
 
 

@@ -48,7 +48,7 @@ def _tile_shape(code: Code, rows: int, vectors: int) -> tuple[int, int]:
         (height, width)
         for height in range(1, min(rows, 12) + 1)
         for width in range(1, vectors + 1)
-        if height * width + (width if height > 1 else 1) + 2 <= code.registers
+        if height * width + (width if height > 1 else 1) + code.registers // 16 <= code.registers
     ]
     return min(fitting, key=cost)
 
@@ -67,6 +67,8 @@ def _tile(
     copies = 1
     if isinstance(depth, int) and size <= CHAINS and order != "exact":
         copies = max(1, min(ceil(1.5 * CHAINS / size), CHAINS, depth // 4, (code.registers - 2) // size - 1))
+    # With few registers a tile is small enough for its loop's own instructions to count.
+    stride = min(4, depth) if isinstance(depth, int) and copies == 1 and code.registers <= 16 else copies
 
     def add_terms(first: Integer, count: int, sums: list[Vector]) -> list[Vector]:
         sums = list(sums)
@@ -77,16 +79,16 @@ def _tile(
             for row in range(height):
                 factor = factors.broadcast(row, copy)
                 for column, term in row_terms.items():
-                    sums[copy * size + row * width + column] += factor * term
+                    sums[copy % copies * size + row * width + column] += factor * term
         return sums
 
-    turns, rest = divmod(depth, copies) if isinstance(depth, int) else (depth, 0)
+    turns, rest = divmod(depth, stride) if isinstance(depth, int) else (depth, 0)
     zeros = [code.vector(0)] * (size * copies)
     sums = code.fold(
-        turns, lambda turn, sums: add_terms(_turned(turn, turns, order) * copies, copies, sums), zeros
+        turns, lambda turn, sums: add_terms(_turned(turn, turns, order) * stride, stride, sums), zeros
     )
     if rest:
-        sums = add_terms(turns * copies, rest, sums)
+        sums = add_terms(turns * stride, rest, sums)
     return [_total(sums[item::size]) for item in range(size)]
 
 

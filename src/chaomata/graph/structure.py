@@ -218,6 +218,9 @@ class Structure:
         parts = [self.units, [layer.digest for layer in self.layers], self.n_outputs, self.options]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Structure, tuple(getattr(self, item.name) for item in fields(self))
 

@@ -33,6 +33,7 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
     elif settings.hidden_size is None:
         states = ASSUMED_STATES if task.machine is None else task.machine.n_states
         changes["hidden_size"] = automatic_width(states * len(task.symbols))
+    changes = {name: value for name, value in changes.items() if value != getattr(settings, name)}
     return replace(settings, **changes) if changes else settings
 
 
@@ -140,4 +141,5 @@ def in_task_order(network: Network, task: Task) -> Network:
         )
     moved = {name: weights[name].take(symbols, axis) for name, axis in (tables or {}).items()}
     moved |= {name: weights[name][outputs] for name in ("readout.weight", "readout.bias")}
-    return replace(network.with_weights(moved), symbols=task.symbols, outputs=task.outputs)
+    marks = {"hardened": network.hardened, "held_out": network.held_out}
+    return assemble(network.structure, task.symbols, task.outputs, weights | moved, **marks)

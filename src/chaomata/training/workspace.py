@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from chaomata.arrays import Floats
 from chaomata.backends.cpu.launch import Member
-from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.layout import FEW_ROWS, Shape
 from chaomata.backends.cpu.loop import GRADIENT_DEPTH
 from chaomata.backends.cpu.memory import zeros
 from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
@@ -40,6 +40,7 @@ def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
         absent=frozenset(() if settings.hidden_bias else hidden_biases(structure)),
         noisy=settings.hidden_noise > 0,
         noisy_start=settings.start_noise > 0,
+        folds=settings.batch_size > max(FEW_ROWS, len(task.symbols)) and settings.input_code != "signed",
         ragged=task.listed,
         loss=settings.loss,
         correct=settings.correct,

@@ -34,6 +34,8 @@ class Shape:
     noisy: bool = False
     noisy_start: bool = False
     """Whether each layer's h gains the noise that lies first in `saved`, or at the start in `scratch`."""
+    folds: bool = False
+    """Whether biases go into the input's tables, which are then made anew at each update."""
     ragged: bool = False
     """Whether words may hold symbols of −1, which leave the state alone."""
     silent: bool = False
@@ -109,7 +111,7 @@ class Layout:
         given = {wiring.weights[name]: number(0, wiring.weights[name].shape) for name in shape.absent}
         given |= {wiring.input: number(0, wiring.input.shape)} if shape.silent else {}
         added = {wiring.next[name]: term for name, term in noises.items() if shape.noisy}
-        *self.next, scores = lower([*wiring.next.values(), wiring.scores], given, added)
+        *self.next, scores = lower([*wiring.next.values(), wiring.scores], given, added, shape.folds)
         if shape.ragged:
             present, pairs = Term("present", ()), zip(self.next, wiring.state.values(), strict=True)
             self.next = [elementwise("select", present, 0, new, old) for new, old in pairs]

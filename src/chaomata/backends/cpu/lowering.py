@@ -1,6 +1,8 @@
 """Put a network's graph into the form that the CPU runs."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import add
 
 from chaomata.backends.cpu.memory import LINE, padded
 from chaomata.graph.access import Access, Shape, whole
@@ -19,11 +21,20 @@ def is_lookup(term: Term) -> bool:
     return term.op == "linear" and term.args[1].op == "input"
 
 
-def lower(roots: Sequence[Term], given: Mapping[Term, Term], added: Mapping[Term, Term]) -> list[Term]:
+def _addends(term: Term, depth: int = 3) -> list[Term]:
+    if term.op != "add" or term.is_static or not depth:
+        return [term]
+    return [part for arg in term.args for part in _addends(arg, depth - 1)]
+
+
+def lower(
+    roots: Sequence[Term], given: Mapping[Term, Term], added: Mapping[Term, Term], fold: bool
+) -> list[Term]:
     """`roots`, with some terms `given` in place of others and some `added` to them.
 
     Every product then has a vector, or rows of whole vectors, for its operand, and a term "matrix" for its
-    matrix. Products of weights alone become sums.
+    matrix. Products of weights alone become sums. With `fold`, weights that are added to a lookup go into its
+    table, so that their gradients need no sums of their own.
     """
     matrices: dict[tuple[Term, Shape], Term] = {}
 
@@ -45,8 +56,18 @@ def lower(roots: Sequence[Term], given: Mapping[Term, Term], added: Mapping[Term
         result = product(matrix, _widened(operand.reshape(count, depth), (count, shape[1])), shape)
         return result[:, :rows].reshape(term.shape)
 
+    def folded(term: Term) -> Term:
+        parts = _addends(term)
+        fixed, tables = [x for x in parts if x.is_static], [x for x in parts if is_lookup(x)]
+        if not (fixed and tables):
+            return term
+        (matrix,), symbol = tables[0].args[0].args, tables[0].args[1]
+        table = product(matrix + reduce(add, fixed)[:, None], symbol, matrix.shape)
+        return reduce(add, [*tables[1:], *(x for x in parts if not (x.is_static or is_lookup(x)))], table)
+
     def apply(term: Term, *args: Term) -> Term:
         result = lowered(rebuilt(term, *args)) if term.op == "linear" else rebuilt(term, *args)
+        result = folded(result) if fold and term.op == "add" else result
         return result + added[term] if term in added else result
 
     terms = evaluate(roots, given, apply)

@@ -5,7 +5,7 @@ its terms in registers. Only results, the operands of products, sums and what is
 are written to memory. No place is used for two terms, so the zeros after each stay zeros.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -80,12 +80,13 @@ class _Scheduler:
         self.products: list[tuple[int, Product]] = []
         self.users: dict[Term, set[tuple[int, Shape]]] = defaultdict(set)
         terms = ordered([goal.term for goal in goals], known)
-        self.needed = {arg for term in terms if term not in known for arg in term.args}
+        args = (arg for term in terms if term not in known for arg in term.args)
+        self.uses = Counter([*args, *(goal.term for goal in goals)])
         self.stored: set[Term] = set()
         for term in terms:
             self._time(term)
         for goal in goals:
-            self._reach(goal, alone=sum(other.term is goal.term for other in goals) == 1)
+            self._reach(goal)
         for term in reversed(terms):
             if self.done[term] >= 0:
                 self._compute(term)
@@ -129,16 +130,26 @@ class _Scheduler:
         self.stages[key].append(Store(goal, access and squeezed(access, goal.term.shape)))
         self.users[goal.term].add(key)
 
-    def _reach(self, goal: Goal, alone: bool) -> None:
+    def _ends_in_product(self, term: Term) -> bool:
+        """Whether it is a sum whose last part a product can add in place, which saves a loop."""
+        if term.op != "add" or term.args[1].op != "back":
+            return False
+        first, last = term.args
+        return self.uses[term] == self.uses[last] == 1 and self._usable(first) < self.done[last]
+
+    def _reach(self, goal: Goal) -> None:
         term = goal.term
         if term in self.known or term.op in VIRTUAL or (term in self.homes and not goal.adds):
             self._store(goal)
+        elif self._ends_in_product(term):
+            self._store(goal._replace(term=term.args[0]))
+            self._multiply(Goal(goal.place, term.args[1], adds=True))
         elif not goal.adds:
             self.homes[term] = goal.place
         elif term.op == "place":
             for piece, access in pieces_of(term):
                 self._store(Goal(goal.place, piece, True), access)
-        elif term.op in PRODUCTS and alone and term not in self.needed:
+        elif term.op in PRODUCTS and self.uses[term] == 1:
             self._multiply(goal)
         else:
             self._store(goal)

@@ -1,6 +1,7 @@
 """A network's step and its derivative in float64."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -11,7 +12,7 @@ from chaomata.backends.numpy.rewind import rewind, span_for
 from chaomata.graph import derivatives
 from chaomata.graph.structure import OUTPUT, Structure
 from chaomata.graph.terms import Term, evaluate, number, ordered, rebuilt
-from chaomata.graph.values import compute
+from chaomata.graph.values import FUNCTIONS, compute
 
 # A state whose norm leaves this range is scaled back to its edge, which leaves the Jacobians alone: so near
 # 0 a cell is linear or, like ReLU, homogeneous, and only a homogeneous one gets so far out, where inputs
@@ -66,7 +67,8 @@ class Step:
         given = {term: np.asarray(weights[name], np.float64) for name, term in wiring.weights.items()}
         self._fixed = evaluate([term for term in every if term.is_static], given, compute)
         self._recorded = sum(term.size + 16 for term in ordered(self._next) if not term.is_static)
-        self._orders: dict[int, list[Term]] = {}
+        self._orders: dict[int, list[tuple[Term, Any]]] = {}
+        self._indices = np.arange(wiring.input.size)
         self.unbounded = False
         """Whether a state in `backwards` has outgrown `LARGEST_STATE`."""
 
@@ -74,28 +76,28 @@ class Step:
         return [found.get(term, number(0, term.shape)) for term in self._state]
 
     def _split(self, terms: Iterable[Term], array: Doubles) -> Point:
-        pairs = zip(terms, self._parts, strict=True)
-        return {term: array[..., part].reshape(array.shape[:-1] + term.shape) for term, part in pairs}
+        parts = zip(terms, (array[..., part] for part in self._parts), strict=True)
+        return {x: part if x.ndim == 1 else part.reshape(array.shape[:-1] + x.shape) for x, part in parts}
 
     def _joined(self, roots: list[Term], values: Point, lead: tuple[int, ...]) -> Doubles:
         """The values of `roots` end to end. All that they need is added to `values`."""
         if id(roots) not in self._orders:
-            self._orders[id(roots)] = ordered(roots, values)
-        for term in self._orders[id(roots)]:
-            if term not in values:
-                values[term] = compute(term, *[values[arg] for arg in term.args])
+            missing = (term for term in ordered(roots, values) if term not in values)
+            self._orders[id(roots)] = [(x, FUNCTIONS.get(x.op) or partial(compute, x)) for x in missing]
+        for term, function in self._orders[id(roots)]:
+            values[term] = function(*map(values.__getitem__, term.args))
         result = np.empty((*lead, self.size))
         for term, part in zip(roots, self._parts, strict=True):
             value = values[term]
-            result[..., part] = value.reshape((*value.shape[: value.ndim - term.ndim], -1))
+            result[..., part] = (
+                value if term.ndim == 1 else value.reshape((*value.shape[: value.ndim - term.ndim], -1))
+            )
         return result
 
     def forward(self, states: Doubles, symbols: Any) -> tuple[Doubles, Point]:
         """The states after `symbols`, which is one index or one for each state."""
         point = self._fixed | self._split(self._state, states)
-        point[self._wiring.input] = 1.0 * (
-            np.asarray(symbols)[..., None] == np.arange(self._wiring.input.size)
-        )
+        point[self._wiring.input] = (np.asarray(symbols)[..., None] == self._indices).astype(float)
         return self._joined(self._next, point, states.shape[:-1]), point
 
     def point(self, states: Doubles, symbols: Any) -> Point:
