@@ -5,6 +5,7 @@ carried along the trajectory and orthonormalised now and then, and λ_i = mean l
 """
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,8 +71,10 @@ def exponents(
         with single_threaded_blas():
             vectors = np.linalg.qr(vectors.T)[0].T
     batches = batch_of_each(steps, discard)
-    arguments: Any = *network, start, vectors, symbols[: discard + steps], batches[: discard + steps]
-    found = single.log_growth(*arguments) or single.log_growth(*arguments, 1)
+    attempt = partial(
+        single.log_growth, *network, start, vectors, symbols[: discard + steps], batches[: discard + steps]
+    )
+    found = attempt() or attempt(longest=1)
     if found is None:
         step = double.Step(*network)
         with single_threaded_blas():
