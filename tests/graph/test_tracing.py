@@ -45,6 +45,7 @@ def assign(p, h, x):
         (lambda p, h, x: h[7] * h, "out of bounds"),
         (lambda p, h, x: h * np.inf, "finite"),
         (lambda p, h, x: ops.split(h, 3), "do not split"),
+        (lambda p, h, x: (-1) ** x[0] * h, "positive base"),
     ],
 )
 def test_an_error_points_to_the_users_line(function, cause):
@@ -226,3 +227,15 @@ def test_settings_that_contradict_a_given_network():
     for changes in ({"cell": "tanh"}, {"cell": MinimalGated}, {"layers": 2}, {"learn_start": True}):
         with pytest.raises(SettingError, match="network's"):
             cm.train("parity_check", network=network, **changes)
+
+
+def values_of(function, h):
+    """function(p, h, x) in a compiled step from the state h."""
+    network = cm.train("ring:3", cell=with_step(function), hidden_size=len(h), trials=0, test_length=1).network
+    return network.run(np.zeros((1, 1), int), np.reshape(h, (1, 1, -1))).states.ravel()
+
+
+@pytest.mark.parametrize("power", [21, -18, np.array(2), np.array([0, 3, -2, 1]), np.full(4, 2.0)])
+def test_a_whole_power_takes_a_negative_base(power):
+    h = np.array([-0.9, -1.1, -0.5, 0.7])
+    np.testing.assert_allclose(values_of(lambda p, h, x: h**power, h), h**power, 1e-5)

@@ -16,7 +16,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from functools import reduce
 from math import prod
 from numbers import Integral
 from typing import Any, NoReturn
@@ -161,14 +160,18 @@ class Term:
         return elementwise("abs", self)
 
     def __pow__(self, power: Any) -> Term:
-        if not (isinstance(power, int | float | np.number) and 2 * float(power) in range(-32, 33)):
+        power = as_term(power)
+        if power.op == "number" and power.data % 1 == 0.5 and abs(power.data) < 16:
+            result = self ** int(abs(power.data)) * elementwise("sqrt", self) * number(1, power.shape)
+            return 1 / result if power.data < 0 else result
+        if power.op not in ("number", "constant") or np.any(power.data % 1):
             return elementwise("exp", power * elementwise("log", self))
-        count, half = divmod(abs(int(float(2 * power))), 2)
-        factors = [self] * count + [elementwise("sqrt", self)] * half
-        result = reduce(Term.__mul__, factors, number(1, self.shape))
-        return 1 / result if power < 0 else result
+        counts = np.broadcast_to(power.data, power.shape)
+        return _whole_power(self, counts.clip(0)) / _whole_power(self, (-counts).clip(0))
 
     def __rpow__(self, base: Any) -> Term:
+        if np.any(as_term(base).data <= 0):
+            raise SettingError("A traced exponent needs a positive base. For a sign, use ops.where.")
         return elementwise("exp", self * elementwise("log", base))
 
     def __gt__(self, other: Any) -> Term:
@@ -227,6 +230,15 @@ def elementwise(op: str, *values: Any) -> Term:
     if op in ("add", "multiply") and is_number(args[0], op == "multiply"):
         return args[1]
     return Term(op, shape, args)
+
+
+def _whole_power(base: Term, counts: Any) -> Term:
+    """By squaring, which holds for a base of any sign."""
+    if not counts.any():
+        return number(1, np.broadcast_shapes(base.shape, counts.shape))
+    odd = counts % 2
+    factor = base if odd.all() else elementwise("select", odd, 0, base, 1) if odd.any() else 1
+    return _whole_power(base * base, counts // 2) * factor
 
 
 def view(term: Term, shape: Shape, access: Access) -> Term:
