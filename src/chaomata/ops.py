@@ -28,15 +28,18 @@ Axes = int | Sequence[int] | None
 
 
 def _is_traced(*values: Any) -> bool:
-    return any(isinstance(value, Term) for value in values)
+    return any(_is_traced(*x) if isinstance(x, list | tuple) else isinstance(x, Term) for x in values)
 
 
 def _array(value: Any) -> Any:
+    if isinstance(value, list | tuple) and _is_traced(*value):
+        return stack(value)
     return value if isinstance(value, Term) else np.asarray(value)
 
 
 def _apply(op: str, *values: Any) -> Any:
-    return terms.elementwise(op, *values) if _is_traced(*values) else FUNCTIONS[op](*map(_array, values))
+    arrays = list(map(_array, values))
+    return terms.elementwise(op, *arrays) if _is_traced(*arrays) else FUNCTIONS[op](*arrays)
 
 
 def _elementwise(declared: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -104,8 +107,9 @@ def minimum(one: Any, other: Any) -> Any:
 
 
 def clip(x: Any, low: Any, high: Any) -> Any:
-    """x, kept from `low` to `high`."""
-    return where(_array(x) < low, low, where(_array(x) > high, high, x))
+    """x, kept from `low` to `high`. Either may be None."""
+    capped = x if high is None else where(_array(x) > high, high, x)
+    return capped if low is None else where(_array(x) < low, low, capped)
 
 
 def where(condition: Any, yes: Any, no: Any) -> Any:
@@ -165,7 +169,7 @@ def concatenate(arrays: Sequence[Any], axis: int = 0) -> Any:
     """The arrays end to end."""
     if not _is_traced(*(arrays := list(arrays))):
         return np.concatenate(arrays, axis)
-    return terms.concatenate([as_term(array) for array in arrays], axis)
+    return terms.concatenate([as_term(_array(array)) for array in arrays], axis)
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Any:

@@ -239,3 +239,27 @@ def values_of(function, h):
 def test_a_whole_power_takes_a_negative_base(power):
     h = np.array([-0.9, -1.1, -0.5, 0.7])
     np.testing.assert_allclose(values_of(lambda p, h, x: h**power, h), h**power, 1e-5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda library, h: library.sum([h, h * h], 0),
+        lambda library, h: library.tanh([h[1], 0.5, h[0]]),
+        lambda library, h: library.concatenate([[h[2]], h[:2]]),
+        lambda library, h: library.clip(h, 0, None) + library.clip(h, None, 0.5),
+    ],
+)
+def test_lists_and_open_bounds_are_as_in_numpy(function):
+    h = np.array([-0.9, 0.2, 0.7])
+    np.testing.assert_allclose(values_of(lambda p, h, x: function(ops, h), h), function(np, h), 1e-5)
+
+
+def test_an_initialiser_goes_with_any_shape_that_it_fits():
+    def start(declared):
+        methods = {"parameters": lambda self, *sizes: Minimal().parameters(*sizes) | {"b": declared}}
+        return make_structure(type("Started", (Minimal,), methods)(), 2, 4, 2)
+
+    assert start((4, ops.normal())) == start(((4,), ops.normal()))
+    with pytest.raises(SettingError, match="broadcast"):
+        start(((4,), np.ones(3)))

@@ -44,9 +44,9 @@ def _shape(name: str, sizes: Any) -> Shape:
 
 
 def _parameter(name: str, declared: Any) -> tuple[Shape, Initializer | None]:
-    if not (
-        isinstance(declared, tuple | list) and len(declared) == 2 and isinstance(declared[0], tuple | list)
-    ):
+    is_pair = isinstance(declared, tuple | list) and len(declared) == 2
+    # (units, 1.0) stays an error, since it may be a slip for a matrix's shape.
+    if not (is_pair and (isinstance(declared[0], tuple | list) or isinstance(declared[1], Initializer))):
         return _shape(name, declared), None
     shape, given = _shape(name, declared[0]), declared[1]
     if given is None or isinstance(given, Initializer):
@@ -56,7 +56,8 @@ def _parameter(name: str, declared: Any) -> tuple[Shape, Initializer | None]:
             f"The initialiser of {name!r} must be a number, an array, or ops.uniform(low, high), "
             "ops.normal(mean, deviation) or ops.orthogonal(gain)."
         )
-    values = np.broadcast_to(as_term(given).data, shape if np.ndim(given) else ())
+    term = as_term(given)
+    values = np.broadcast_to(np.broadcast_to(term.data, term.shape), shape if term.ndim else ())
     return shape, Initializer("values", tuple(values.ravel().tolist()))
 
 
