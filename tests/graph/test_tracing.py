@@ -3,6 +3,7 @@
 import inspect
 import math
 import pickle
+import runpy
 from dataclasses import replace
 
 import numpy as np
@@ -45,6 +46,9 @@ def assign(p, h, x):
         (lambda p, h, x: h[7] * h, "out of bounds"),
         (lambda p, h, x: h * np.inf, "finite"),
         (lambda p, h, x: ops.split(h, 3), "do not split"),
+        (lambda p, h, x: ((h > 0) & (h < 1)) * h, r"a \* b for a & b"),
+        (lambda p, h, x: np.zeros(4).__iadd__(h), r"a = a \+ b"),
+        (lambda p, h, x: np.zeros(4).__setitem__(0, h[0]), "ops.stack"),
         (lambda p, h, x: (-1) ** x[0] * h, "positive base"),
     ],
 )
@@ -263,3 +267,10 @@ def test_an_initialiser_goes_with_any_shape_that_it_fits():
     assert start((4, ops.normal())) == start(((4,), ops.normal()))
     with pytest.raises(SettingError, match="broadcast"):
         start(((4,), np.ones(3)))
+
+
+def test_an_error_points_into_a_helper_in_another_file(tmp_path):
+    (path := tmp_path / "helper.py").write_text("def fold(h):\n    return h if h[0] > 0 else -h\n")
+    fold = runpy.run_path(str(path))["fold"]
+    with pytest.raises(SettingError, match=r"(?s)fold\(h\).*helper.py, line 2, in fold"):
+        make_structure(with_step(lambda p, h, x: fold(h)), 2, 4, 2)

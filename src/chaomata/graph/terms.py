@@ -193,6 +193,9 @@ class Term:
     __float__ = __int__ = __index__ = __array__ = _refuse(
         f"{_UNKNOWN} So use the functions of chaomata.ops, not those of Python, NumPy or PyTorch."
     )
+    __and__ = __or__ = __xor__ = __invert__ = __rand__ = __ror__ = __rxor__ = _refuse(
+        "A comparison gives 1 or 0. So write a * b for a & b, ops.maximum(a, b) for a | b, and 1 - a for ~a."
+    )
     __setitem__ = _refuse("Arrays cannot be changed in place. Build a new one with ops.concatenate.")
 
 
@@ -210,7 +213,7 @@ def as_term(value: Any) -> Term:
     if (array := np.asarray(value)).dtype.kind not in "biuf" or not array.size:
         raise SettingError(f"A step works on numbers and arrays of them, and this is {value!r:.60}.")
     if not (abs(array.astype(float)) <= np.finfo(np.float32).max).all():
-        raise SettingError("A constant must be finite in float32.")
+        raise SettingError("A constant must be finite in float32. For a mask, use a number such as -1e9.")
     if (array == array.flat[0]).all():
         return number(array.flat[0], array.shape)
     return Term("constant", array.shape, data=array.astype(np.float32, order="C"))

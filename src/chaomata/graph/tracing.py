@@ -1,6 +1,8 @@
 """From a user's class to a `Layer`."""
 
 import inspect
+import os
+import sysconfig
 import traceback
 from collections.abc import Mapping
 from numbers import Integral
@@ -15,6 +17,8 @@ from chaomata.graph.layer import Initializer, Layer, describe
 from chaomata.graph.terms import Term, as_term, ordered
 
 _FOREIGN = " Use the functions of chaomata.ops, not those of NumPy or PyTorch."
+_IN_PLACE = " A NumPy array cannot take traced values in place: write a = a + b, or use ops.stack."
+_LIBRARIES = (str(Path(__file__).parents[1]) + os.sep, *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 class Cell:
@@ -80,19 +84,22 @@ def _following(result: Any, state: Mapping[str, Term]) -> tuple[dict[str, Term],
 
 
 def _blame(cell: Cell, method: str, error: Exception) -> ChaomataError:
-    """The error, with the innermost line that it passed in a file of the cell's, or else the method's."""
+    """The error, with the last lines that it passed in the cell and its helpers, or else the method's."""
     methods = (inspect.unwrap(getattr(cell, name)) for name in ("step", "parameters", "state", method))
     codes = [getattr(function, "__code__", None) for function in methods]
     own = {code.co_filename for code in codes if code} - {__file__}
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own]
+    passed = traceback.extract_tb(error.__traceback__)
+    frames = [x for x in passed if x.filename in own or not x.filename.startswith(_LIBRARIES)]
     if not frames and codes[-1] and codes[-1].co_filename in own:
         frames = [traceback.FrameSummary(codes[-1].co_filename, codes[-1].co_firstlineno, method)]
     cause = str(error) if isinstance(error, ChaomataError) else f"{type(error).__name__}: {error}"
     if isinstance(error, TypeError | AttributeError) and "Term" in cause:
         cause = cause.replace("Term", "traced array").rstrip(".") + "." + _FOREIGN
+    if "ufuncs" in cause or (isinstance(error, ValueError) and isinstance(error.__cause__, SettingError)):
+        cause += _IN_PLACE
     where = "".join(
         f"\n  {Path(frame.filename)}, line {frame.lineno}, in {frame.name}" + f"\n    {frame.line}".rstrip()
-        for frame in frames[-1:]
+        for frame in frames[-3:]
     )
     kind = LimitError if isinstance(error, LimitError) else SettingError
     return kind(f"The cell {type(cell).__name__} cannot be traced. {cause}{where}")
