@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from field_cells import FIELD_CELLS
+from field_cells import FIELD_CELLS, Minimal
 from random_cells import random_cell
 
 from chaomata.backends.cpu.tangents import single
@@ -105,20 +105,38 @@ def assert_close(found, expected, share=2e-4, name=""):
     np.testing.assert_allclose(found, expected, 0, share * abs(expected).max() + 2e-6, err_msg=name)
 
 
+class Shared(Minimal):
+    """Its weights are in products, or in the input's table, and are used item by item as well."""
+
+    def step(self, p, state, x):
+        h = state["h"]
+        h = self.library.tanh(p["w"] @ x + p["b"] + p["u"] @ h + p["u"][0] * h) + p["b"] * h
+        return {"h": h}, h
+
+
+@pytest.mark.parametrize("batch_size", [1, 32])
+def test_gradients_of_weights_with_two_uses(batch_size):
+    changes = {"batch_size": batch_size, "trials": batch_size, "hidden_size": 5, "lengths": [3]}
+    check_gradients(Shared(), case(1, cell=Shared(), **changes)[1], ragged=False)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_gradients(seed):
-    import torch
-
     # Every fourth has words of several lengths.
     words = [list("01101")[n % 3 : 2 + n % 4] or ["1"] for n in range(20)]
     task = "ring:3" if seed % 4 else (words, [len(word) % 2 for word in words])
-    cell, trainer = case(seed, task)
+    check_gradients(*case(seed, task), ragged=seed % 4 == 0)
+
+
+def check_gradients(cell, trainer, ragged):
+    import torch
+
     network, settings = trainer.initial_network, trainer.settings
     trainer.advance()
     weights, start = tensors(network)
     step, loss = torch_step(cell, network, weights), 0
     labels = trainer.memory.labels
-    steps = int(np.argmax(labels[:, 0] >= 0)) + 1 if seed % 4 == 0 else len(labels)
+    steps = int(np.argmax(labels[:, 0] >= 0)) + 1 if ragged else len(labels)
     for symbols, answers in zip(trainer.memory.symbols[:steps].T, labels[:steps].T, strict=True):
         state, losses = start, []
         for symbol, label in zip(symbols[symbols >= 0], answers[symbols >= 0], strict=True):

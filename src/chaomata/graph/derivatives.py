@@ -117,14 +117,14 @@ def errors(seeds: Sequence[tuple[Term, Term]], wanted: Collection[Term]) -> dict
             continue
         found[term] = error = _total(term.shape, parts[term])
         for index, arg in enumerate(() if term in ends else term.args):
-            if arg not in active:
+            if arg not in active or (term.op == "linear" and not index):
                 continue
             if term.op == "view":
                 parts[arg].append(place(arg.shape, [(error, term.data)]))
             elif term.op == "place":
                 parts[arg].append(view(error, arg.shape, term.data[index]))
             elif term.op == "linear":
-                parts[arg] += [Term("back", arg.shape, (term.args[0], error))] * index
+                parts[arg].append(Term("back", arg.shape, (term.args[0], error)))
             elif rule := RULES[term.op][index]:
                 parts[arg].append(rule(error, term, *term.args))
     return {term: found[term] for term in wanted if term in found}
