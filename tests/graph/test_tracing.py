@@ -235,7 +235,9 @@ def test_settings_that_contradict_a_given_network():
 
 def values_of(function, h):
     """function(p, h, x) in a compiled step from the state h."""
-    network = cm.train("ring:3", cell=with_step(function), hidden_size=len(h), trials=0, test_length=1).network
+    network = cm.train(
+        "ring:3", cell=with_step(function), hidden_size=len(h), trials=0, test_length=1
+    ).network
     return network.run(np.zeros((1, 1), int), np.reshape(h, (1, 1, -1))).states.ravel()
 
 
@@ -274,3 +276,29 @@ def test_an_error_points_into_a_helper_in_another_file(tmp_path):
     fold = runpy.run_path(str(path))["fold"]
     with pytest.raises(SettingError, match=r"(?s)fold\(h\).*helper.py, line 2, in fold"):
         make_structure(with_step(lambda p, h, x: fold(h)), 2, 4, 2)
+
+
+def test_a_matrix_that_is_only_joined_or_subtracted_does_not_start_at_zero():
+    def joined(p, h, x):
+        return ops.tanh(ops.concatenate([p["w"], p["u"] - p["u"].T], 1) @ ops.concatenate([x, h]) + p["b"])
+
+    roles = make_structure(with_step(joined), 2, 4, 2).wiring.roles
+    assert [roles[f"rnn.{name}_l0"] for name in "wub"] == ["matrix", "matrix", "bias"]
+
+
+def test_a_matrix_for_both_the_state_and_the_input_is_feedback_in_either_order():
+    for step in (lambda p, h, x: p["u"] @ h + p["u"] @ x, lambda p, h, x: p["u"] @ x + p["u"] @ h):
+        assert make_structure(with_step(step), 4, 4, 2).wiring.roles["rnn.u_l0"] == "feedback"
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda p, h, x: ops.tanh(p["w"] @ x + (np.tri(4) * p["u"]) @ h),
+        lambda p, h, x: ops.tanh(p["w"] @ (x + (2 * p["w"]).T @ h) + (np.tri(4) * p["u"]) @ h),
+        lambda p, h, x: ops.tanh(p["w"] @ x + p["b"] * h),
+    ],
+)
+def test_a_reservoir_whose_feedback_would_learn_is_refused(step):
+    with pytest.raises(SettingError, match="train_feedback='none' needs"):
+        cm.train("ring:3", cell=with_step(step), hidden_size=4, train_feedback="none")

@@ -23,6 +23,12 @@ Role = Literal["input", "feedback", "matrix", "bias", "factor", "start", "readou
 OUTPUT = "output"
 
 
+def _matrices(term: Term) -> list[Term]:
+    """The parameters of two or more axes that a product's matrix is, or is made of."""
+    parts = ordered(term.args[:1]) if term.op == "linear" else []
+    return [part for part in parts if part.op == "parameter" and part.ndim > 1]
+
+
 def _roles(layer: Layer, first: bool) -> dict[str, Role]:
     terms = ordered([*layer.next.values(), layer.output])
     remembered = set(ordered(layer.next.values()))
@@ -34,11 +40,14 @@ def _roles(layer: Layer, first: bool) -> dict[str, Role]:
             for base in (base for base in map(base_of, term.args) if base.op == "parameter"):
                 roles[base.data] = "matrix" if base.ndim > 1 else "factor"
     for term in terms:
-        if term.op == "linear" and (base := base_of(term.args[0])).op == "parameter" and base.ndim == 2:
-            if recalls[term] and term in remembered:
-                roles[base.data] = "feedback"
-            elif first and base_of(term.args[1]) is layer.input:
-                roles[base.data] = "input"
+        for part in _matrices(term):
+            is_direct = base_of(term.args[0]) is part and part.ndim == 2
+            if is_direct and recalls[term] and term in remembered:
+                roles[part.data] = "feedback"
+            elif is_direct and first and base_of(term.args[1]) is layer.input:
+                roles[part.data] = "feedback" if roles[part.data] == "feedback" else "input"
+            elif roles[part.data] == "bias":
+                roles[part.data] = "matrix"
     return roles
 
 
@@ -102,6 +111,19 @@ class Wiring:
             for x in matrices
             if (base := base_of(x)).op == "parameter" and base.ndim == 2
         }
+
+    @cached_property
+    def indirect_feedback(self) -> list[str]:
+        """Matrices that take a layer's state towards its next one, but do not have the role "feedback"."""
+        found = []
+        for depth in range(len(self.hidden)):
+            own = [name for name in self.state if name.endswith(f"_l{depth}")]
+            moved = {self.state[name] for name in own}
+            for term in ordered(self.next[name] for name in own):
+                if not moved.isdisjoint(term.args):
+                    moved.add(term)
+                    found += [x.data for x in _matrices(term) if self.roles[x.data] != "feedback"]
+        return found
 
     @cached_property
     def tables(self) -> dict[str, int] | None:

@@ -31,7 +31,14 @@ NEVER = 2**62
 
 
 def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
-    rates = _rates(structure, settings)
+    wiring, rates = structure.wiring, _rates(structure, settings)
+    if settings.train_feedback != "all" and (
+        wiring.indirect_feedback or "feedback" not in wiring.roles.values()
+    ):
+        raise SettingError(
+            f"train_feedback={settings.train_feedback!r} needs a cell whose feedback is `matrix @ state`, "
+            f"with a parameter of two axes as it stands. That of {structure.cell} is not."
+        )
     shape = Shape(
         structure,
         rows=min(MOST_ROWS, settings.batch_size),
