@@ -302,3 +302,9 @@ def test_a_matrix_for_both_the_state_and_the_input_is_feedback_in_either_order()
 def test_a_reservoir_whose_feedback_would_learn_is_refused(step):
     with pytest.raises(SettingError, match="train_feedback='none' needs"):
         cm.train("ring:3", cell=with_step(step), hidden_size=4, train_feedback="none")
+
+
+def test_a_signed_code_names_tied_input_weights_as_the_cause():
+    tied = with_step(lambda p, h, x: ops.tanh(p["w"] @ x + p["w"][:, 0] * h))
+    with pytest.raises(SettingError, match="no other use"):
+        cm.train("ring:3", "paper", cell=tied, hidden_size=4, input_code="signed")

@@ -96,7 +96,10 @@ def _blocks(shape: Shape, settings: Settings) -> NDArray[np.int64]:
     if settings.input_code == "signed" and (
         not tables or any(not layout.weights.held[name].args for name in tables)
     ):
-        raise SettingError("input_code='signed' needs a cell that uses its input only as `weights @ x`.")
+        raise SettingError(
+            "input_code='signed' needs a cell that uses its input only as `weights @ x`, "
+            "with weights that have no other use."
+        )
     products = {outer.product.args[0] for part in (layout.step, layout.readout) for outer in part.outers}
     direct = products - {term.args[0] for term in layout.lookups} if _is_direct(shape, settings) else set()
     held = layout.weights.held.items()
