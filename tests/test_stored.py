@@ -30,6 +30,20 @@ def test_a_certificate_is_still_accepted():
     assert cm.check_certificate(certificate, network, cm.load_machine(STORED / "parity.dot"))
 
 
+def test_a_users_cell_and_its_certificate_of_version_2_need_no_class():
+    network = cm.load_network(STORED / "network_2.safetensors")
+    assert str(network.structure) == "Leaky, 2 layers of 8 units, a learned start, 6 hidden in the readout"
+    assert network.state_dict()["rnn.u_l1"][0, :2].tolist() == [-0.42361217737197876, -0.6165335774421692]
+    np.testing.assert_allclose(network.run([[1], [0], [1]]).outputs, [[3.8100986, -3.0574324]], rtol=1e-5)
+    assert cm.check_certificate(STORED / "certificate_2.safetensors", network, STORED / "parity.dot")
+
+
+def test_a_built_in_cell_of_version_2():
+    network = cm.load_network(STORED / "network_2_lstm.safetensors")
+    assert (network.cell, network.layers, network.hidden_size) == ("lstm", 2, 3)
+    np.testing.assert_allclose(network.run([[1], [0]]).outputs, [[-0.01159957, -0.00816701]], rtol=1e-4)
+
+
 def test_a_lone_results_file_keeps_its_values():
     results = cm.load_results(STORED / "results.nc")
     assert results["status"].values.tolist() == ["unsolved", "unsolved"]

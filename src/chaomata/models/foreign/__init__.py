@@ -1,1 +1,1 @@
-"""Run other people's functions over words, as `kernels/inference.py` runs our own weights."""
+"""Run other people's functions over words, as the CPU back end runs our own weights."""

@@ -13,6 +13,7 @@ from chaomata.graph.values import compute
 from chaomata.verification.prove.forms import FLOOR, RULES, SUMMAND_ERROR, Form, Unbounded, Unknown
 
 ITEM_WORK = 40  # A pass over one number in memory is charged as so many multiplications.
+LINE_WORK = 2_000  # So is each line of a matrix, for which NumPy starts a loop.
 MOST_GENERATOR_ITEMS = 2**25  # in one level of a tree
 
 
@@ -52,16 +53,6 @@ def _rest(x: Form) -> Any:
     return sum(own, x.error + np.zeros(x.centre.shape))
 
 
-def _gather(x: Form, rows: Any, result: Floats) -> Floats:
-    """Add the generators of some rows to `result` [row, k, item]."""
-    for key, slope in slopes(x, rows).items():
-        base = key.generators[key.sources[rows]]
-        # The slopes of saturated units would lead to subnormal numbers, which are slow.
-        base *= np.where(abs(slope) > 1e-9, slope, 0)[:, None].astype(np.float32)
-        result[:, : base.shape[1]] += base.reshape(*base.shape[:2], -1)
-    return result
-
-
 class Interpreter:
     """The `apply` of `evaluate`. `count` is the number of generators so far, and `work` is spent on them."""
 
@@ -84,13 +75,23 @@ class Interpreter:
         self.work += 2 * ITEM_WORK * size
         return np.zeros((len(rows), self.count + added, items), np.float32)
 
+    def _gather(self, x: Form, rows: Any, result: Floats) -> Floats:
+        """Add the generators of some rows to `result` [row, k, item]."""
+        for key, slope in slopes(x, rows).items():
+            base = key.generators[key.sources[rows]]
+            # The slopes of saturated units would lead to subnormal numbers, which are slow.
+            base *= np.where(abs(slope) > 1e-9, slope, 0)[:, None].astype(np.float32)
+            result[:, : base.shape[1]] += base.reshape(*base.shape[:2], -1)
+            self.work += LINE_WORK * base.size // base.shape[-1] * (base.ndim > 3)
+        return result
+
     def generators(self, parts: Sequence[Form], rows: Any) -> Floats:
         """[row, k, item] for parts end to end, with a new generator for every item's rest."""
         rests = [_rest(part)[rows].reshape(len(rows), -1) for part in parts]
         items = np.arange(sum(rest.shape[1] for rest in rests))
         result, first = self._zeros(rows, len(items), len(items)), 0
         for part, rest in zip(parts, rests, strict=True):
-            _gather(part, rows, result[..., first : (first := first + rest.shape[1])])
+            self._gather(part, rows, result[..., first : (first := first + rest.shape[1])])
         result[:, self.count + items, items] = np.hstack(rests)
         return result
 
@@ -112,7 +113,7 @@ class Interpreter:
         if any(map(_is_linked, pieces)):
             require_room(len(rows) * self.count * term.size)
             blocks = (
-                _gather(x, rows, self._zeros(rows, 0, arg.size)).reshape(len(rows), -1, *arg.shape)
+                self._gather(x, rows, self._zeros(rows, 0, arg.size)).reshape(len(rows), -1, *arg.shape)
                 for x, arg in zip(pieces, term.args, strict=True)
             )
             terms = spanned(compute(term, *blocks).astype(np.float32))
