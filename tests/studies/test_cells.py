@@ -172,17 +172,21 @@ def test_a_comparison_shows_an_edited_cell(tiny, tmp_path):
     assert difference[0] == "graph of Leaky at 2 inputs, 8 units"
 
 
-def test_a_cell_s_name_stays_text(tiny, tmp_path, command):
-    odd = type("_<i>$\\x$\x1b[2J[bold]", (Minimal,), {})
-    results = cm.sweep(out=tmp_path, cell=["tanh", odd], feedback_scale=[0.5, 1], **tiny)
-    cm.study_network(results, cell=odd.__name__, feedback_scale=1).save(saved := tmp_path / "n.safetensors")
-    for done in command("report", tmp_path), command("inspect", saved, "--steps", 50):
-        assert (done.status, "\x1b" in done.out) == (0, False)
-        assert r"_<i>$\x$\x1b[2J[bold]" in done.out
-    for name in "report.html", "n.html", "figures/score.svg":
+def test_a_cell_s_label_stays_text(tiny, tmp_path, command):
+    class Marked(Minimal):
+        def __init__(self, note):
+            self.note = note
+
+    cm.sweep(out=tmp_path, cell=["tanh", Marked("<i>$x$\x1b[2J[bold]")], feedback_scale=[0.5, 1], **tiny)
+    done = command("report", tmp_path)
+    assert (done.status, "\x1b" in done.out) == (0, False)
+    assert r"<i>$x$\x1b[2J[bold]" in done.out
+    for name in "report.html", "figures/score.svg":
         text = (tmp_path / name).read_text()
-        assert "_&lt;i&gt;$\\x$" in text
+        assert "&lt;i&gt;$x$" in text
         assert "<i>" not in text
+    with pytest.raises(cm.ChaomataError, match="letters, digits or _"):
+        cm.sweep(cell=type("<i>", (Minimal,), {}), **tiny)
 
 
 def test_the_command_trains_a_cell_whose_network_needs_no_class(tmp_path, cell_file, command):
