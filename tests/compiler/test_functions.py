@@ -55,10 +55,3 @@ def test_the_ends_of_the_range(name):
     with np.errstate(all="ignore"):
         exact = values.FUNCTIONS[name](points.astype(np.float64)).astype(np.float32)
     np.testing.assert_allclose(computed(FUNCTIONS[name], points), exact, 5e-7)
-
-
-def test_tanh_reaches_one_and_never_passes_it():
-    """A cell may take the root or the logarithm of 1 − h²."""
-    points = np.arange(*np.float32([4, 16]).view(np.int32), dtype=np.int32).view(np.float32)
-    found = computed(FUNCTIONS["tanh"], points)
-    assert found.max() == found[-1] == 1

@@ -308,3 +308,10 @@ def test_a_signed_code_names_tied_input_weights_as_the_cause():
     tied = with_step(lambda p, h, x: ops.tanh(p["w"] @ x + p["w"][:, 0] * h))
     with pytest.raises(SettingError, match="no other use"):
         cm.train("ring:3", "paper", cell=tied, hidden_size=4, input_code="signed")
+
+
+def test_tanh_never_passes_one_under_a_root():
+    cell = with_step(lambda p, h, x: ops.sqrt(1 - ops.tanh(h) ** 2))
+    network = cm.train("ring:3", cell=cell, hidden_size=64, trials=0).network
+    start = np.outer([1, -1], np.linspace(8, 8.6, 2**16)).reshape(-1, 1, 64)
+    assert network.run(np.zeros((1, len(start)), int), start).states.max() < 2e-3

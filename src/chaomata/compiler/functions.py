@@ -11,7 +11,7 @@ from chaomata.compiler.vectors import Vector
 # float32 rounds the ratio to 1. P(0) = Q(0) = 1 makes the slope at 0, which sets where chaos begins, exact.
 TANH_NUMERATOR = (1.4146659e-08, 2.1171556e-05, 0.00352952676, 0.134095564, 1.0)
 TANH_DENOMINATOR = (8.09772757e-07, 0.000334128214, 0.0260059424, 0.467428833, 1.0)
-TANH_CLAMP = 8.15446949005127  # Past it, rounding would take some results over 1.
+TANH_CLAMP = 8.5
 
 FRACTION_BITS, EXPONENT_BIAS = 23, 127
 # Adding this to a small float32 rounds it to a whole number k, and leaves k + 127 in the lowest bits.

@@ -6,7 +6,7 @@ from operator import add
 
 from chaomata.backends.cpu.memory import LINE, padded
 from chaomata.graph.access import Access, Shape, whole
-from chaomata.graph.terms import Term, evaluate, linear, number, place, rebuilt
+from chaomata.graph.terms import Term, elementwise, evaluate, linear, number, ordered, place, rebuilt
 
 
 def _widened(term: Term, shape: Shape) -> Term:
@@ -37,6 +37,8 @@ def lower(
     table, so that their gradients need no sums of their own.
     """
     matrices: dict[tuple[Term, Shape], Term] = {}
+    # The rational tanh can pass 1 by its last bit, which would make the root of 1 − h² NaN.
+    is_delicate = any(term.op in ("sqrt", "log", "divide") for term in ordered(roots))
 
     def product(matrix: Term, operand: Term, shape: Shape) -> Term:
         if (matrix, shape) not in matrices:
@@ -67,6 +69,8 @@ def lower(
 
     def apply(term: Term, *args: Term) -> Term:
         result = lowered(rebuilt(term, *args)) if term.op == "linear" else rebuilt(term, *args)
+        if term.op == "tanh" and is_delicate:
+            result = elementwise("select", result, 1, 1, elementwise("select", -1, result, -1, result))
         result = folded(result) if fold and term.op == "add" else result
         return result + added[term] if term in added else result
 
