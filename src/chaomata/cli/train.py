@@ -59,12 +59,13 @@ def train(
     outputs
         Its outputs, likewise.
     """
-    from chaomata.studies.single import RESULT_FILES, require_free, trained_in
     from chaomata.tasks.load import load_task
     from chaomata.training.train import make_trainer
 
     seconds = number("checkpoint_every", checkpoint_every, 0)
     if out is not None:
+        from chaomata.studies.single import RESULT_FILES, require_free, trained_in
+
         require_free(out)
     loaded = load_task(task, start)
     if network is None and (symbols or outputs):
