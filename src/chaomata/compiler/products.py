@@ -5,7 +5,7 @@ Columns come in whole vectors, so arrays are padded with zeros.
 """
 
 from collections.abc import Callable, Iterator
-from math import ceil
+from math import ceil, gcd
 from typing import Literal
 
 from chaomata.compiler.vectors import Array, Code, Integer, Vector
@@ -59,7 +59,7 @@ def _total(vectors: list[Vector]) -> Vector:
 
 
 def _tile(
-    code: Code, left: Array, right: Array, height: int, width: int, depth: Integer, order: Order
+    code: Code, left: Array, right: Array, height: int, width: int, depth: Integer, order: Order, unit: int
 ) -> list[Vector]:
     """left[:height, :depth] · right[:depth, :width vectors], row by row."""
     size = height * width
@@ -68,7 +68,8 @@ def _tile(
     if isinstance(depth, int) and size <= CHAINS and order != "exact":
         copies = max(1, min(ceil(1.5 * CHAINS / size), CHAINS, depth // 4, (code.registers - 2) // size - 1))
     # With few registers a tile is small enough for its loop's own instructions to count.
-    stride = min(4, depth) if isinstance(depth, int) and copies == 1 and code.registers <= 16 else copies
+    unrolled = min(4, depth) if isinstance(depth, int) else gcd(4, unit)
+    stride = unrolled if copies == 1 and code.registers <= 16 else copies
 
     def add_terms(first: Integer, count: int, sums: list[Vector]) -> list[Vector]:
         sums = list(sums)
@@ -82,7 +83,7 @@ def _tile(
                     sums[copy % copies * size + row * width + column] += factor * term
         return sums
 
-    turns, rest = divmod(depth, stride) if isinstance(depth, int) else (depth, 0)
+    turns, rest = divmod(depth, stride) if isinstance(depth, int) else (depth // stride, 0)
     zeros = [code.vector(0)] * (size * copies)
     sums = code.fold(
         turns, lambda turn, sums: add_terms(_turned(turn, turns, order) * stride, stride, sums), zeros
@@ -101,15 +102,18 @@ def multiply(
     depth: Integer,
     finish: Finish,
     order: Order = "forwards",
+    unit: int = 1,
 ) -> None:
-    """left[rows, depth] · right[depth, columns]. `left` may have any strides; `depth` is at least 1."""
+    """left[rows, depth] · right[depth, columns]. `left` may have any strides; `unit` divides `depth` ≥ 1."""
     lanes = code.lanes
     vectors = ceil(columns / lanes)
     most_rows, most_vectors = _tile_shape(code, rows, vectors)
     for first_vector, width in _blocks(code, vectors, most_vectors, order):
         for first_row, height in _blocks(code, rows, most_rows):
             first_column = first_vector * lanes
-            sums = _tile(code, left.at(first_row), right.at(0, first_column), height, width, depth, order)
+            sums = _tile(
+                code, left.at(first_row), right.at(0, first_column), height, width, depth, order, unit
+            )
             for item, total in enumerate(sums):
                 finish(first_row + item // width, first_column + item % width * lanes, total)
 

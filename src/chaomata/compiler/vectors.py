@@ -154,6 +154,10 @@ class Index(Number):
             code, getattr(code.builder, operation)(code.index(left).value, code.index(right).value)
         )
 
+    def __floordiv__(self, divisor: int) -> Index:
+        """Of a number that is not negative."""
+        return self._apply("udiv", self, divisor) if divisor > 1 else self
+
     def __and__(self, mask: Integer) -> Index:
         return Index(self.code, self.code.builder.and_(self.value, self.code.index(mask).value))
 

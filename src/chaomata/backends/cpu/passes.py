@@ -243,7 +243,7 @@ def _add_outers(
 
         for turn in code.range(product.size // columns):
             left, right = _at(arrays, operand) + turn * depth, _at(arrays, error) + turn * columns
-            multiply(code, left.transposed, right, depth, columns, count, finish)
+            multiply(code, left.transposed, right, depth, columns, count, finish, unit=shape.rows)
 
 
 def step_gradient(
