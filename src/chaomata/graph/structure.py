@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -94,6 +94,9 @@ class Wiring:
         if not shown:
             self._slot(OUTPUT, flow.shape)
             self.next[OUTPUT] = flow
+        ends = pairwise(accumulate((term.size for term in self.state.values()), initial=0))
+        self.parts = {name: slice(*pair) for name, pair in zip(self.state, ends, strict=True)}
+        """Where each slot lies when all stand end to end."""
         flow = self.state[self.read].reshape(-1)
         if structure.readout_hidden:
             flow = self._affine("readout_hidden", flow, structure.readout_hidden, "matrix", "bias")

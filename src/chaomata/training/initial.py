@@ -20,14 +20,19 @@ from chaomata.training.settings import SETTINGS, Settings
 ASSUMED_STATES = 16  # of the unknown machine behind a data set
 
 
+def settings_of(structure: Structure) -> dict[str, Any]:
+    """The settings that a given network decides."""
+    options = {name: value for name, value in structure.options.items() if name in SETTINGS}
+    return options | {"cell": cell_of(structure), "hidden_size": structure.units}
+
+
 def fit_settings(settings: Settings, task: Task, network: Network | None) -> Settings:
     """The settings with what the task or a given network decides filled in."""
     changes = dict(task.settings)
     if network is not None:
         structure = network.structure
         biased = settings.hidden_bias or any(network.weights[name].any() for name in hidden_biases(structure))
-        changes |= {name: value for name, value in structure.options.items() if name in SETTINGS}
-        changes |= {"cell": cell_of(structure), "hidden_size": structure.units, "hidden_bias": bool(biased)}
+        changes |= settings_of(structure) | {"hidden_bias": bool(biased)}
     elif settings.feedback_matrix is not None:
         changes["hidden_size"] = settings.hidden_size or len(settings.feedback_matrix[0])
     elif settings.hidden_size is None:

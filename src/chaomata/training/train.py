@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from chaomata.cells import cell_name, cell_of, make_structure
+from chaomata.cells import cell_name, make_structure
 from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_network
 from chaomata.progress import progress_bar
 from chaomata.tasks.load import TaskLike, load_task, load_test
-from chaomata.training.initial import check_supervision
+from chaomata.training.initial import check_supervision, settings_of
 from chaomata.training.recipes import DEFAULT_RECIPE, resolve
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
@@ -47,7 +47,7 @@ def make_trainer(
     given = None if network is None else load_network(network)
     if given is not None:
         structure = given.structure
-        own = structure.options | {"cell": cell_of(structure), "hidden_size": structure.units}
+        own = settings_of(structure)
         for name in own.keys() & settings.keys():
             asked = getattr(chosen, name)
             if name == "cell" and not isinstance(asked, str):

@@ -29,8 +29,5 @@ def stages_of(wiring: Wiring) -> Stages:
             early |= {arg: None for arg in term.args if not arg.is_static and arg not in late}
     fixed |= {term: None for term in roots if term.is_static}
     early |= {term: None for term in wiring.next.values() if not term.is_static and term not in late}
-    parts, first = {}, 0
-    for name, term in wiring.state.items():
-        if name != OUTPUT:
-            parts[name], first = slice(first, first + term.size), first + term.size
+    parts = {name: part for name, part in wiring.parts.items() if name != OUTPUT}
     return Stages(list(fixed), list(early), parts)

@@ -68,14 +68,18 @@ class Part(NamedTuple):
 def _worth_keeping(needed: Sequence[Term], known: Mapping[Term, Place]) -> list[Term]:
     """What the forward pass must leave for the backward one, which repeats cheap work that saves memory."""
     kept: dict[Term, None] = {}
+    terms = ordered(needed)
+    free = {x for x in terms if x in known or x.is_static or x.op in VIRTUAL}
+    ends = free | {x for x in terms if x.op not in CHEAP}
     for term in sorted(needed, key=lambda term: term.op in CHEAP):
-        ends = [x for x in ordered([term]) if x in kept or x in known or x.is_static or x.op not in CHEAP]
-        path = ordered([term], set(ends))
-        free = {x for x in ends if x in kept or x in known or x.is_static or x.op in VIRTUAL}
+        path = ordered([term], ends)
         sources = [x for x in path if x not in free and x.op not in CHEAP]
         work = sum(x not in free and x.op != "view" for x in path) - len(sources)
         repeat = sum(x.size for x in sources) < term.size and work <= REPEATABLE
-        kept |= dict.fromkeys(sources if repeat else [term])
+        chosen = sources if repeat else [term]
+        kept |= dict.fromkeys(chosen)
+        free.update(chosen)
+        ends.update(chosen)
     return list(kept)
 
 
@@ -95,10 +99,10 @@ class Layout:
         )
         self.slots = {name: self.states.take(term.size).offset for name, term in wiring.state.items()}
         self.state_size = self.slots.get(OUTPUT, self.states.size)
-        sizes = [term.size for name, term in wiring.state.items() if name != OUTPUT]
         self.parts = [
-            (slice(offset, offset + size), slice(stop - size, stop))
-            for offset, size, stop in zip(self.slots.values(), sizes, accumulate(sizes), strict=False)
+            (slice(offset, offset + wiring.state[name].size), wiring.parts[name])
+            for name, offset in self.slots.items()
+            if name != OUTPUT
         ]
         """Each part of the state, within a row and within the state as users see it."""
         stops = list(accumulate(wiring.state[name].size for name in wiring.hidden))

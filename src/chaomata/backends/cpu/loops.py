@@ -62,7 +62,7 @@ class _Row:
         self, code: Code, loop: Loop, arrays: Mapping[str, Array], row: Integer, symbol: Index
     ) -> None:
         self.code, self.loop, self.symbol = code, loop, symbol
-        self.order = squeezed(whole(loop.shape), loop.shape) if loop.shape != (1,) else Access(0, (0,))
+        self.order = whole(loop.shape)
         self.uses = _uses(loop, self.order)
         places = [loop.loads[term] for term, _ in self.uses if term in loop.loads]
         self.starts = {

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -47,8 +46,8 @@ class Step:
         wiring = self._wiring = structure.wiring
         names = [name for name in wiring.state if with_output or name != OUTPUT]
         self._state = [wiring.state[name] for name in names]
-        stops = [0, *accumulate(term.size for term in self._state)]
-        self._parts, self.size = [slice(*ends) for ends in pairwise(stops)], stops[-1]
+        self._parts = [wiring.parts[name] for name in names]
+        self.size = self._parts[-1].stop
         quiet = {wiring.input: number(0, wiring.input.shape)} if silent else {}
         terms = evaluate(wiring.next.values(), quiet, rebuilt)
         self._next, self._shown = (
