@@ -315,3 +315,13 @@ def test_tanh_never_passes_one_under_a_root():
     network = cm.train("ring:3", cell=cell, hidden_size=64, trials=0).network
     start = np.outer([1, -1], np.linspace(8, 8.6, 2**16)).reshape(-1, 1, 64)
     assert network.run(np.zeros((1, len(start)), int), start).states.max() < 2e-3
+
+
+def test_a_cell_that_hands_on_its_input_is_not_put_into_another_order():
+    class Echo(Minimal):
+        def step(self, p, state, x):
+            return super().step(p, state, x)[0], x
+
+    network = cm.train("parity_check", cell=Echo, hidden_size=5, trials=0).network
+    with pytest.raises(SettingError, match="order"):
+        cm.train("parity_check", network=replace(network, symbols=("1", "0")), trials=0)

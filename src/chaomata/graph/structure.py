@@ -131,6 +131,8 @@ class Wiring:
     @cached_property
     def tables(self) -> dict[str, int] | None:
         """The parameters that the input multiplies, with their symbols' axes. None if it has other uses."""
+        if any(term is self.input for term in self.next.values()):
+            return None
         terms, found = ordered(self.next.values()), {}
         for term in (term for term in terms if any(arg is self.input for arg in term.args)):
             base = base_of(matrix := term.args[0])
