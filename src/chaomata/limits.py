@@ -26,6 +26,7 @@ CELL_CHARACTERS = 2**24  # in the text of its graph, where a constant takes abou
 GPU_HIDDEN_SIZE = 128  # the feedback matrix and its gradient must fit one multiprocessor's registers
 MODEL_STATE_SIZE = 65_536  # numbers in one word's state, for a user's step function
 LENGTH = 1_000_000
+WINDOW = 10_000
 BATCH_SIZE = 1_000_000
 HISTORY_POINTS = 1_000_000  # trials / record_every
 

@@ -118,6 +118,30 @@ def multiply(
                 finish(first_row + item // width, first_column + item % width * lanes, total)
 
 
+def multiply_symmetric(
+    code: Code,
+    matrix: Array,
+    size: int,
+    depth: int,
+    result: Array,
+    change: Callable[[Integer, Integer, Vector], Vector],
+) -> None:
+    """result[size, size] = `change` of matrix[depth, size]ᵀ · matrix, for `size` in whole vectors.
+
+    Only the strips' parts down to the diagonal are computed, and `change` must keep the symmetry.
+    """
+    strip = code.lanes * max(ceil(48 / code.lanes), ceil(size / code.lanes / 6))
+    for first in range(0, size, strip):
+        width = min(strip, size - first)
+
+        def finish(row: Integer, column: Integer, value: Vector, first: int = first) -> None:
+            result[row, column + first] = change(row, column + first, value)
+
+        multiply(code, matrix.transposed, matrix.at(0, first), first + width, width, depth, finish)
+        if first:
+            transpose(code, result.at(0, first), first, width, result.at(first))
+
+
 def _lane_totals(code: Code, vectors: list[Vector]) -> Vector:
     """A vector whose lane i is the sum of the lanes of `vectors[i]`, by a butterfly of pairwise adds."""
     lanes, bit = code.lanes, 1

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.arrays import Integers
-from chaomata.backends.cpu.sampling import LISTED, Source
+from chaomata.backends.cpu.sampling import LISTED, Policy, Source
 from chaomata.errors import SettingError
 from chaomata.seeds import generator
 from chaomata.tasks.dataset import Dataset
@@ -36,6 +36,11 @@ class DataTask(Task):
             for name in ("labels", "offsets", "tokens")
         )
         return Walks(Source(LISTED, len(self.symbols), labels, offsets=offsets, tokens=tokens), self.longest)
+
+    def policy(self, window: int) -> Policy:
+        raise SettingError(
+            f"window needs a machine to draw endless words from, and {self.name} is a data set."
+        )
 
     def drawn_length(self, length: int, sampling: Sampling) -> None:
         return None

@@ -6,10 +6,12 @@ import numpy as np
 
 from chaomata import limits
 from chaomata.arrays import Integers
+from chaomata.backends.cpu.sampling import Policy
 from chaomata.errors import SettingError
 from chaomata.machines.machine import Machine
 from chaomata.tasks.data_task import DataTask
 from chaomata.tasks.dataset import Dataset
+from chaomata.tasks.policy import covering_policy
 from chaomata.tasks.task import Parts, Task
 from chaomata.tasks.trials import Sampling, Words, draw_words, trial_source, word_blocks
 from chaomata.tasks.walks import Walks
@@ -26,6 +28,9 @@ class MachineTask(Task):
 
     def source(self, sampling: Sampling, length: int, explore: bool = False) -> Walks:
         return trial_source(self.machine, sampling, length, explore)
+
+    def policy(self, window: int) -> Policy:
+        return covering_policy(self.machine, window)
 
     def drawn_length(self, length: int, sampling: Sampling) -> int:
         return self.source(sampling, length).longest

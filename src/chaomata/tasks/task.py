@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 import numpy as np
 
 from chaomata.arrays import Integers
+from chaomata.backends.cpu.sampling import Policy
 from chaomata.machines.machine import Machine
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.trials import Sampling, Words
@@ -49,6 +50,9 @@ class Task(Protocol):
 
     def source(self, sampling: Sampling, length: int, explore: bool = False) -> Walks:
         """Trials for the compiled loop, up to `length` where they are drawn."""
+
+    def policy(self, window: int) -> Policy:
+        """Endless words for the compiled loop, which reads them `window` symbols at a time."""
 
     def drawn_length(self, length: int, sampling: Sampling) -> int | None:
         """The length nearest to `length` at which words can be drawn; None if they are listed."""

@@ -13,6 +13,7 @@ from chaomata.models.initializers import INITIALIZERS, Options, by_gates, drawn
 from chaomata.models.network import Network, assemble
 from chaomata.resources import single_threaded_blas
 from chaomata.seeds import generator
+from chaomata.tasks.policy import automatic_window
 from chaomata.tasks.task import Task
 from chaomata.training.recipes import automatic_width
 from chaomata.training.settings import SETTINGS, Settings
@@ -38,6 +39,8 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
     elif settings.hidden_size is None:
         states = ASSUMED_STATES if task.machine is None else task.machine.n_states
         changes["hidden_size"] = automatic_width(states * len(task.symbols))
+    if settings.window is None:
+        changes["window"] = automatic_window(task.machine) if task.machine else 0
     changes = {name: value for name, value in changes.items() if value != getattr(settings, name)}
     return replace(settings, **changes) if changes else settings
 

@@ -14,6 +14,7 @@ from chaomata.models.evaluate import Evaluation, evaluate
 from chaomata.models.network import Network
 from chaomata.tasks.task import Given
 from chaomata.training.settings import Settings
+from chaomata.verification.verify import Verdict, Verification
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -53,6 +54,15 @@ class Run:
     """How many of the test sequences are in the training data too; None if that cannot be known."""
     name: str = ""
     """Of what was trained on."""
+    verification: Verification | None = None
+    """What the refuter and the prover found of `network`, with the certificate or the counterexample."""
+    longest_word: int = 0
+    """The length of the longest word that affected the weights or the stop."""
+
+    @property
+    def verdict(self) -> Verdict | None:
+        """None if none was sought."""
+        return self.verification and self.verification.verdict
 
     @property
     def solved(self) -> bool:

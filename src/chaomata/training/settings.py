@@ -115,6 +115,14 @@ class Settings:
     patience: int = _setting(
         0, TRIALS, "Move on after this many trials at one length even if it is not passed; 0 never does."
     )
+    window: int | None = _setting(
+        0,
+        TRIALS,
+        "After the curriculum, go on with endless words, of which a trial reads this many symbols; 0 never "
+        "does. Unset, it follows the machine.",
+        0,
+        limits.WINDOW,
+    )
     hidden_noise: float = _setting(
         0.0, TRIALS, "The deviation of Gaussian noise added to each layer's h at each step of training."
     )
@@ -134,8 +142,13 @@ class Settings:
     truncation: int = _setting(
         0, LOSS, "Cut the error every so many steps, counted from the end; 0 never does."
     )
+    saturation: float = _setting(
+        0.0, LOSS, "The weight of a penalty on unsaturated units, in the rounds on endless words."
+    )
 
-    optimizer: Literal["sgd", "adam", "adamw"] = _setting("sgd", OPTIMIZER, "The update rule.")
+    optimizer: Literal["sgd", "adam", "adamw", "muon"] = _setting(
+        "sgd", OPTIMIZER, "The update rule. muon takes the feedback matrices, and leaves the rest to adamw."
+    )
     learning_rate: float = _setting(
         0.01, OPTIMIZER, "The rate of all weights. Giving it replaces a recipe's four rates below."
     )
@@ -148,10 +161,15 @@ class Settings:
     learning_rate_decay: float = _setting(
         0.0, OPTIMIZER, "The share of each rate that is lost, linearly, by the last trial.", 0, 1
     )
+    round_rate: float = _setting(
+        1.0, OPTIMIZER, "The factor on the rates in the first half of a round on endless words.", 1e-6
+    )
     momentum: float = _setting(0.0, OPTIMIZER, "SGD's momentum.", 0, 0.999999)
     beta1: float = _setting(0.9, OPTIMIZER, "Adam's β₁.", 0, 0.999999)
     beta2: float = _setting(0.999, OPTIMIZER, "Adam's β₂.", 0, 0.999999)
     epsilon: float = _setting(1e-8, OPTIMIZER, "Adam's ε.", 1e-30)
+    muon_momentum: float = _setting(0.95, OPTIMIZER, "Muon's momentum.", 0, 0.999999)
+    muon_steps: int = _setting(5, OPTIMIZER, "Muon's Newton–Schulz steps.", 0, 99)
     weight_decay: float = _setting(0.0, OPTIMIZER, "An L2 penalty, or AdamW's decoupled decay.")
     clip: float = _setting(0.0, OPTIMIZER, "The largest norm of a batch's gradient; 0 for no limit.")
 
@@ -163,10 +181,19 @@ class Settings:
         None, SCORING, "Their length. Unset, the curriculum's last.", 1, limits.LENGTH
     )
     score_needs_last_length: bool = _setting(True, SCORING, "Score 0 if the last length was never reached.")
+    verification: Literal["none", "refute", "prove"] = _setting(
+        "none",
+        SCORING,
+        "What makes a run on a machine solved: the validation words, that the refuter finds no wrong answer, "
+        "or that and a try at a proof.",
+    )
+    proof_rounds: int = _setting(
+        2, SCORING, "Further rounds for a network that is right, but not yet proved.", 0, 100
+    )
     check_trials: int = _setting(
         0,
         SCORING,
-        "Validation words at each length that must pass before a run is solved; 0 for none.",
+        "Without verification, the words at each length that must pass before a run is solved; 0 for none.",
         0,
         10**9,
     )

@@ -1,21 +1,24 @@
 """One run in progress: it can be advanced in short chunks, checkpointed and resumed."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from chaomata.arrays import Floats
 from chaomata.backends.cpu.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Memory
 from chaomata.errors import SettingError
-from chaomata.models.evaluate import Evaluation, evaluate, score_words
-from chaomata.models.network import FIELDS, Network, assemble
+from chaomata.models.evaluate import Evaluation, evaluate
+from chaomata.models.network import Network, assemble
+from chaomata.progress import Report, silent
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import TaskLike, load_task
-from chaomata.tasks.trials import Words
+from chaomata.training.checkpoints import restore_state, state_of
 from chaomata.training.device import check_device, launcher
 from chaomata.training.initial import fit_settings, in_task_order, new_network, structure_for
+from chaomata.training.judge import Finding, Judge
+from chaomata.training.rounds import Rounds
 from chaomata.training.run import Curve, Run, Status
 from chaomata.training.settings import Settings
 from chaomata.training.target import solve_scale
@@ -43,9 +46,7 @@ class Trainer:
         self._test_length = self.parts.test.drawn_length(
             settings.test_length or settings.lengths[-1], settings.sampling
         )
-        self._check_length = (
-            task.drawn_length(settings.check_length, settings.sampling) if settings.check_trials else None
-        )
+        self.judge = Judge(self.parts.check, settings)
         self.initial_network = (
             new_network(task, structure, settings) if network is None else in_task_order(network, task)
         )
@@ -57,6 +58,14 @@ class Trainer:
         self.plan = self.member.plan
         self.solved_at: int | None = None
         self.diverged = False
+        self._rounds, self._finding = Rounds(self.memory, settings), None
+        self._is_judged = bool(settings.window) or settings.verification != "none"
+        """Whether judging is a step of its own, which also comes after the last trial."""
+        self._course["due"] = network is not None and settings.verification != "none"
+
+    @property
+    def _course(self) -> Any:
+        return self.memory.course[0]
 
     @property
     def memory(self) -> Memory:
@@ -73,44 +82,80 @@ class Trainer:
 
     @property
     def done(self) -> bool:
+        if self._is_judged:
+            return self.diverged or bool(self._course["ended"])
         stopped = self.solved_at is not None and self.settings.stop_when_solved
         return self.diverged or stopped or self.trial >= self.settings.trials
 
-    def advance(self, until: int | None = None) -> None:
-        """Train for about a tenth of a second, and no further than the batch that holds trial `until`."""
-        advance_together([self], until)
+    @property
+    def is_due(self) -> bool:
+        """Whether the next step is to judge the network."""
+        return self._is_judged and (self._course["due"] or self.trial >= self.settings.trials)
+
+    def advance(self, until: int | None = None, report: Report = silent) -> None:
+        """Train for about a tenth of a second and no further than the batch that holds trial `until`, or judge.
+
+        Judging takes longer, and calls `report` often. If that raises, the trainer is as it was before.
+        """
+        advance_together([self], until, report=report)
 
     def handle(self, reason: int) -> None:
         """Act on why the loop stopped."""
         if reason == DIVERGED:
             self.diverged = True
+        elif reason == PASSED and self.settings.window and not self._rounds.has_begun:
+            self._rounds.begin_full()
+        elif reason == PASSED and self._is_judged:
+            self._course["due"] = 1
         elif reason == PASSED:
-            if not self.settings.check_trials or self._validates():
-                self.solved_at = self.trial
-            self.memory.progress["next_check"] = (
-                int(CHECK_SPACING * self.trial) if self.solved_at is None else NEVER
-            )
+            self._note(self.judge.validates(self.network(), self.trial))
 
-    def _mistakes(self, network: Network, blocks: Iterable[Words]) -> int:
-        found = score_words(network, self.parts.check, blocks, self.settings.correct)
-        return round((1 - found.accuracy) * found.count)
+    def _note(self, solved: bool) -> None:
+        if solved and self.solved_at is None:
+            self.solved_at = self.trial
+        waiting = self.solved_at is None
+        self.memory.progress["next_check"] = int(CHECK_SPACING * self.trial) if waiting else NEVER
 
-    def _allowed(self, count: int) -> int:
-        return int((1 - self.settings.check_accuracy) * count + 1e-9)
+    def _examine(self, weights: Floats, thorough: bool, report: Report = silent) -> Finding:
+        symbols = self._course["full_trials"] * (self.settings.window or 0) or NEVER
+        return self.judge.examine(self.network(weights), self.trial, symbols, thorough, report)
 
-    def _validates(self) -> bool:
-        settings, network, wrong = self.settings, self.network(), Counter[int]()
-        for group, size, words in self.parts.check.checks(
-            settings.check_trials, self._check_length, settings.seed, settings.sampling, f"check/{self.trial}"
-        ):
-            wrong[group] += self._mistakes(network, [words])
-            if wrong[group] > self._allowed(size):
-                return False
-        return True
+    def decide(self, report: Report) -> None:
+        """Judge the network. Then end the run, or begin the round that it needs."""
+        settings, memory, course, rounds = self.settings, self.memory, self._course, self._rounds
+        if not self.network().is_finite:
+            self.diverged = True
+            return
+        is_last, has_hope = (
+            self.trial >= settings.trials,
+            settings.verification == "prove" and settings.window,
+        )
+        thorough = is_last or not has_hope or course["proof_rounds"] >= settings.proof_rounds
+        found = latest = self._examine(memory.weights, thorough, report)
+        if not found.right and course["kept"] and thorough and (is_last or not rounds.can_repair):
+            # The try at a proof has spoilt the network.
+            found = self._examine(memory.kept, thorough, report)
+            memory.weights[: memory.kept.size], course["kept"] = memory.kept, 0
+        course["due"], course["longest"] = 0, max(course["longest"], found.longest, latest.longest)
+        solved = found.right and (thorough or found.verification.verdict == "proved")
+        self._note(solved)
+        if is_last or (solved and settings.stop_when_solved):
+            course["ended"], self._finding = 1, found
+        elif settings.window and not found.right:
+            rounds.replay(found.counterexamples)
+            if rounds.can_repair:
+                rounds.begin_repair()
+            elif rounds.has_begun:
+                course["proof_rounds"] += course["kept"]
+                rounds.begin_full()
+        elif settings.window:
+            memory.kept[:], course["kept"] = memory.weights[: memory.kept.size], not solved
+            course["proof_rounds"] += 1
+            rounds.begin_full(to_the_end=solved)
 
-    def network(self) -> Network:
-        """The network as it is now."""
-        weights = self.member.shape.layout.weights.unpack(self.memory.weights)
+    def network(self, flat: Floats | None = None) -> Network:
+        """The network as it is now, or with these weights."""
+        weights = self.member.shape.layout.weights.unpack(self.memory.weights if flat is None else flat)
         start = self.initial_network
         return assemble(
             start.structure,
@@ -123,36 +168,20 @@ class Trainer:
 
     def checkpoint(self) -> dict[str, Any]:
         """Copies of the arrays that `restore` needs. They do not depend on the processor's vector width."""
-        memory = self.memory
-        arrays: dict[str, Any] = {
-            f"{name}.{FIELDS.get(parameter, parameter)}": values
-            for name in ("weights", "mean", "square")
-            if getattr(memory, name).size
-            for parameter, values in self.member.shape.layout.weights.unpack(getattr(memory, name)).items()
-        }
-        return arrays | {
-            "sensitivity": memory.sensitivity.copy(),
-            "progress": memory.progress.view(np.int64).copy(),
-            "reached": memory.reached.copy(),
-            "history": memory.history[: self.trial // self.settings.record_every + 1].copy(),
-            "outcome": np.array([-1 if self.solved_at is None else self.solved_at, self.diverged], np.int64),
-        }
+        outcome = np.array([-1 if self.solved_at is None else self.solved_at, self.diverged], np.int64)
+        return state_of(self.member, self._is_judged) | {"outcome": outcome}
 
     def restore(self, arrays: dict[str, Any]) -> None:
         """Go on from the checkpoint of a trainer with the same task and settings."""
-        memory, weights = self.memory, self.member.shape.layout.weights
         if arrays.keys() != self.checkpoint().keys():
             raise SettingError("The checkpoint is from a run with other settings.")
-        for name in ("weights", "mean", "square"):
-            if getattr(memory, name).size:
-                stored = {part: arrays[f"{name}.{FIELDS.get(part, part)}"] for part in weights.held}
-                getattr(memory, name)[: weights.size] = weights.pack(stored)[: weights.size]
-        memory.sensitivity[:], memory.reached[:] = arrays["sensitivity"], arrays["reached"]
-        memory.progress.view(np.int64)[:] = arrays["progress"]
-        memory.history[:] = 0
-        memory.history[: len(arrays["history"])] = arrays["history"]
+        restore_state(self.member, arrays)
         solved_at, diverged = arrays["outcome"].tolist()
-        self.solved_at, self.diverged = None if solved_at < 0 else solved_at, bool(diverged)
+        self.solved_at, self.diverged, self._finding = (
+            None if solved_at < 0 else solved_at,
+            bool(diverged),
+            None,
+        )
 
     def _curve(self) -> Curve:
         rows = self.memory.history[self.memory.history[:, TRIALS] > 0]
@@ -180,8 +209,17 @@ class Trainer:
         """Test the network as it is now."""
         network = self.network()
         diverged = self.diverged or not network.is_finite
-        status: Status = "diverged" if diverged else "unsolved" if self.solved_at is None else "solved"
+        found = self._finding
+        if found is None and self._is_judged and not diverged:
+            found = self._examine(self.memory.weights, thorough=True)
+        solved = self.solved_at is not None and (found is None or found.right)
+        status: Status = "diverged" if diverged else "solved" if solved else "unsolved"
         lengths, reached = self.plan.curriculum.lengths.tolist(), self.memory.reached.tolist()
+        longest = [length for length, trial in zip(lengths, reached, strict=True) if 0 <= trial < self.trial]
+        longest += [
+            int(self._course["longest"]),
+            self.judge.longest * bool(self.memory.progress["next_check"][0]),
+        ]
         test = self._test(network)
         void = diverged or (self.settings.score_needs_last_length and reached[-1] < 0)
         return Run(
@@ -201,11 +239,16 @@ class Trainer:
             curve=self._curve(),
             overlap=self.parts.overlap if self.parts.overlap or self._fresh else None,
             name=self.parts.check.name,
+            verification=found and found.verification,
+            longest_word=max(longest),
         )
 
 
 def advance_together(
-    trainers: Sequence[Trainer], until: int | None = None, most_steps: int | None = None
+    trainers: Sequence[Trainer],
+    until: int | None = None,
+    most_steps: int | None = None,
+    report: Report = silent,
 ) -> None:
     """Move trainers of one device on by one short launch, and no further than trial `until`.
 
@@ -215,7 +258,13 @@ def advance_together(
     """
     if len({trainer.settings.device for trainer in trainers}) > 1:
         raise SettingError("Only runs on one device train together.")
-    if running := [trainer for trainer in dict.fromkeys(trainers) if not trainer.done]:
+    running = []
+    for trainer in (trainer for trainer in dict.fromkeys(trainers) if not trainer.done):
+        if trainer.is_due:
+            trainer.decide(report)
+        else:
+            running.append(trainer)
+    if running:
         members = [trainer.member for trainer in running]
         reasons = launcher(running[0].settings.device, members)(members, until, most_steps)
         for trainer, reason in zip(running, reasons, strict=True):

@@ -14,8 +14,19 @@ from chaomata.backends.cpu.launch import Member
 from chaomata.backends.cpu.layout import FEW_ROWS, Shape
 from chaomata.backends.cpu.loop import GRADIENT_DEPTH
 from chaomata.backends.cpu.memory import zeros
+from chaomata.backends.cpu.muon import workspace_size
 from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
-from chaomata.backends.cpu.plan import PROGRESS, Curriculum, Memory, Plan
+from chaomata.backends.cpu.plan import (
+    COURSE,
+    LONG_WORDS,
+    LONGEST_TAIL,
+    PROGRESS,
+    READER,
+    Curriculum,
+    Memory,
+    Plan,
+)
+from chaomata.backends.cpu.sampling import Policy
 from chaomata.errors import SettingError
 from chaomata.graph.structure import Structure
 from chaomata.models.network import Network
@@ -28,6 +39,10 @@ from chaomata.training.settings import Settings
 MOST_ROWS = 32
 HISTORY_ITEMS = 2**25  # kept for the backward pass of one group, unless a single word has more
 NEVER = 2**62
+MUON_ROLES = "feedback", "matrix"
+SHORT_WORDS, LONGEST_ACCESS, LONG_WORD = 1024, 240, 8192  # counterexamples that are kept, and their lengths
+FIRST_REPLAYING = 0.3  # the share of new words that begin as one, before the rounds
+LATEST_ROUND = 1 / 3  # of the trials, after which the first round begins even if the windows are not passed
 
 
 def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
@@ -49,9 +64,13 @@ def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
         noisy_start=settings.start_noise > 0,
         folds=settings.batch_size > max(FEW_ROWS, len(task.symbols)) and settings.input_code != "signed",
         ragged=task.listed,
+        saturates=bool(settings.saturation and settings.window),
         loss=settings.loss,
         correct=settings.correct,
     )
+    if settings.optimizer == "muon":
+        matrices = (name for name, term in shape.layout.weights.held.items() if term.args and rates[name])
+        shape = replace(shape, orthogonal=frozenset(x for x in matrices if wiring.roles[x] in MUON_ROLES))
     history = sum(prod(_float_shapes(shape, settings)[name]) for name in ("states", "saved", "outputs"))
     groups = ceil(settings.batch_size / min(MOST_ROWS, max(1, HISTORY_ITEMS * shape.rows // history)))
     return replace(shape, rows=ceil(settings.batch_size / groups))
@@ -123,6 +142,8 @@ def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
         length_key=stream_key(settings.seed, "lengths"),
         noise_key=stream_key(settings.seed, "noise"),
         curriculum=_curriculum(settings, longest),
+        window=settings.window or 0,
+        saturation=settings.saturation,
         noise_size=shape.layout.noise_size,
         every_step=settings.supervision == "every",
         target=settings.target,
@@ -136,9 +157,17 @@ def make_plan(shape: Shape, settings: Settings, longest: int) -> Plan:
             settings.epsilon,
             settings.weight_decay,
             settings.clip,
+            settings.muon_momentum,
+            settings.muon_steps,
         ),
         blocks=_blocks(shape, settings),
         rates=rates,
+        muon_scales=np.array(
+            [
+                0.2 * max(x.shape) ** 0.5 if name in shape.orthogonal else 0.0
+                for name, x in weights.held.items()
+            ]
+        ),
         factors=(rates if direct else np.ones(len(weights.blocks))).astype(np.float32),
         rate_decay=settings.learning_rate_decay,
         direct=direct,
@@ -154,14 +183,20 @@ def _quantiles() -> Floats:
     return np.array([NormalDist().inv_cdf((rank + 0.5) / count) for rank in range(count)], np.float32)
 
 
+def _most_steps(settings: Settings) -> int:
+    return max(settings.lengths[-1], settings.window or 0)
+
+
 def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]]:
-    layout, length, rows, units = shape.layout, settings.lengths[-1], shape.rows, shape.structure.units
+    layout, length, rows, units = shape.layout, _most_steps(settings), shape.rows, shape.structure.units
     size, all_deltas = layout.weights.size, settings.sensitivity_rate or _is_direct(shape, settings)
     return {
         "weights": (layout.weights.record.size,),
         "mean": (size * bool(settings.optimizer != "sgd" or settings.momentum),),
         "square": (size * (settings.optimizer != "sgd"),),
         "sensitivity": (units,),
+        "carried": (settings.batch_size * bool(settings.window), layout.state_size),
+        "kept": (size * bool(settings.window),),
         "mask": (size * (settings.train_feedback == "diagonal"),),
         "gradient": (layout.weights.gradient_size,),
         "adjustment": (size * (settings.sensitivity_rate > 0),),
@@ -170,9 +205,11 @@ def _float_shapes(shape: Shape, settings: Settings) -> dict[str, tuple[int, ...]
         "deltas": (length if all_deltas else min(length, GRADIENT_DEPTH // rows), rows, layout.deltas.stride),
         "scratch": (rows, layout.scratch.stride),
         "outputs": (length if settings.supervision == "every" else 1, rows, layout.outputs.stride),
-        "tallies": (rows, 2, shape.lanes),
+        "tallies": (rows, 3, shape.lanes),
         "errors": (2 * rows * layout.states.stride,),
         "unit_sums": (3, units),
+        "pressure": (rows, shape.lanes),
+        "muon": (workspace_size(shape),),
     }
 
 
@@ -200,10 +237,25 @@ def _diagonals(structure: Structure) -> dict[str, Any]:
     return masks
 
 
+def _endless_arrays(settings: Settings, policy: Policy) -> dict[str, Any]:
+    course, rows = np.zeros(1, COURSE), settings.batch_size * bool(settings.window)
+    course["replaying"], course["stop"] = FIRST_REPLAYING, LATEST_ROUND * settings.trials
+    sizes = [LONGEST_TAIL + min(policy.depth, LONGEST_ACCESS)] * SHORT_WORDS + [LONG_WORD] * LONG_WORDS
+    stops = np.cumsum(sizes if rows else [], dtype=np.int64)
+    return {
+        "course": course,
+        "readers": np.zeros(rows, READER),
+        "recent": np.zeros((rows, LONGEST_TAIL + (settings.window or 0)), np.int32),
+        "replay": np.zeros(stops.max(initial=0), np.int32),
+        "spans": np.column_stack([stops, stops]),
+    }
+
+
 def make_member(task: Task, shape: Shape, settings: Settings, network: Network) -> Member:
     """A run that has not begun."""
     source, longest = task.source(settings.sampling, settings.lengths[-1], settings.explore)
     plan, weights = make_plan(shape, settings, longest), shape.layout.weights
+    policy = task.policy(settings.window) if settings.window else Policy()
     reached = np.full(len(plan.curriculum.lengths), -1, np.int64)
     reached[0] = 0
     floats: dict[str, Any] = {name: zeros(*sizes) for name, sizes in _float_shapes(shape, settings).items()}
@@ -213,9 +265,10 @@ def make_member(task: Task, shape: Shape, settings: Settings, network: Network) 
         **floats | {"weights": weights.pack(network.weights)},
         progress=np.zeros(1, PROGRESS),
         reached=reached,
+        **_endless_arrays(settings, policy),
         history=np.zeros((ceil(settings.trials / settings.record_every), 4)),
-        symbols=np.zeros((settings.lengths[-1], shape.rows), np.int32),
-        labels=np.zeros((settings.lengths[-1], shape.rows), np.int32),
+        symbols=np.zeros((_most_steps(settings), shape.rows), np.int32),
+        labels=np.zeros((_most_steps(settings), shape.rows), np.int32),
         quantiles=_quantiles() if settings.hidden_noise or settings.start_noise else zeros(0),
     )
-    return Member(shape, plan, source, memory)
+    return Member(shape, plan, source, policy, memory)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from chaomata.files import PathLike
-from chaomata.graph.terms import evaluate
+from chaomata.graph.terms import Term, evaluate
 from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.models.load import ModelLike, load_model
@@ -46,22 +48,22 @@ def _batches(count: int, size: int) -> list[Any]:
 
 
 class _Images:
-    """What one step makes of sets of states. Each row has a source among them, and an input."""
+    """What one step makes of sets of states. Each row has its `early` terms, and an input."""
 
     def __init__(
-        self, bounds: _Bounds, middle: Any, generators: Any, sources: Any, columns: Any, boxes: bool
+        self, bounds: _Bounds, arithmetic: Arithmetic, early: dict[Term, Values], columns: Any
     ) -> None:
-        wiring, stages, self.bounds = bounds.wiring, bounds.stages, bounds
-        self.arithmetic, known = Arithmetic(generators.shape[1], bounds.coverage.input_terms), {}
-        for name, items in stages.parts.items():
-            known[wiring.state[name]] = part = enclosures.zonotope(middle[:, items], generators[..., items])
-            part.diagonal = items if boxes else None
-        known = evaluate(stages.early, bounds.fixed | known, self.arithmetic)
-        known = {term: known[term].rows(sources) for term in stages.early}
+        wiring, stages, self.bounds, self.arithmetic, known = (
+            bounds.wiring,
+            bounds.stages,
+            bounds,
+            arithmetic,
+            dict(early),
+        )
         known[wiring.input] = Values(1.0 * np.equal.outer(columns, np.arange(wiring.input.size)), {}, 0)
         known = evaluate(wiring.next.values(), bounds.fixed | known, self.arithmetic)
         parts = {
-            name: known[term].rows(0 * sources) if term.is_static else known[term]
+            name: known[term].rows(np.zeros(len(columns), int)) if term.is_static else known[term]
             for name, term in wiring.next.items()
         }
         self.shown, self.parts = parts[wiring.read], [parts[name] for name in stages.parts]
@@ -109,9 +111,33 @@ class _Bounds:
         slip = 2 * enclosures.ROUNDING * abs(start)  # A module may hold it in float64.
         low, high = start + coverage.start - slip, start + coverage.start + slip
         for column in coverage.prefix:
-            images = _Images(self, *enclosures.box(low, high), np.array([0]), [column], boxes=True)
+            images = self.images(*enclosures.box(low, high), np.array([0]), [column], boxes=True)
             low, high = images.low, images.high
         self.start = low, high
+
+    def images(self, middle: Any, generators: Any, sources: Any, columns: Any, boxes: bool) -> _Images:
+        """Of the sets middle + ε @ generators. Each row has a source among them, and an input."""
+        arithmetic, known = Arithmetic(generators.shape[1], self.coverage.input_terms), {}
+        for name, items in self.stages.parts.items():
+            known[self.wiring.state[name]] = part = enclosures.zonotope(
+                middle[:, items], generators[..., items]
+            )
+            part.diagonal = items if boxes else None
+        known = evaluate(self.stages.early, self.fixed | known, arithmetic)
+        return _Images(
+            self, arithmetic, {term: known[term].rows(sources) for term in self.stages.early}, columns
+        )
+
+    def joint_images(self, low: Any, high: Any, firsts: Any, sources: Any, columns: Any) -> _Images:
+        """The same for runs of boxes that begin at `firsts`, by one interval round each run's early terms."""
+        arithmetic, parts = Arithmetic(0, self.coverage.input_terms), self.stages.parts.items()
+        known = {
+            self.wiring.state[name]: enclosures.interval(low[:, items], high[:, items])
+            for name, items in parts
+        }
+        known = evaluate(self.stages.early, self.fixed | known, arithmetic)
+        early = {term: enclosures.hulls(known[term], firsts).rows(sources) for term in self.stages.early}
+        return _Images(self, arithmetic, early, columns)
 
 
 class _Checker:
@@ -130,30 +156,64 @@ class _Checker:
         require(proof.low <= proof.high, "a box is empty.")
         require(proof.states[0] == self.table.start, "box 0 is not for the machine's start state.")
         require((proof.low[0] <= low) & (high <= proof.high[0]), "box 0 does not hold the network's start.")
-        for boxes in _batches(proof.n_boxes, shape[0] ** 2):
-            self.follow(boxes, proof.states[boxes], *enclosures.box(proof.low[boxes], proof.high[boxes]), 1)
+        for boxes in self.left_by_intervals():
+            for some in (boxes[batch] for batch in _batches(len(boxes), shape[0] ** 2)):
+                self.follow(some, proof.states[some], *enclosures.box(proof.low[some], proof.high[some]), 1)
+
+    def left_by_intervals(self) -> Iterator[Any]:
+        """Check at once the boxes that have one state and lead to the same boxes. Yield those that remain."""
+        proof = self.certificate
+        rows = np.column_stack([proof.states, proof.successors[: proof.n_boxes]])
+        deep = (rows[:, 1:] >= proof.n_boxes).any(axis=1)
+        yield np.flatnonzero(deep)
+        groups = np.unique(rows[~deep], axis=0, return_inverse=True)[1].ravel()
+        order = np.argsort(groups, kind="stable")
+        shallow, groups = np.flatnonzero(~deep)[order], groups[order]
+        for batch in _batches(len(shallow), 8 * proof.low.shape[1]):
+            boxes, firsts = shallow[batch], np.flatnonzero(np.diff(groups[batch], prepend=-1))
+            nodes, states = boxes[firsts], proof.states[boxes[firsts]]
+            try:
+                self.step(
+                    nodes,
+                    states,
+                    partial(self.bounds.joint_images, proof.low[boxes], proof.high[boxes], firsts),
+                )
+            except Rejected:
+                yield boxes
 
     def follow(self, nodes: Any, states: Any, middle: Any, generators: Any, depth: int) -> None:
-        """Check every step from the nodes' sets middle + ε @ generators, where each |ε_k| ≤ 1."""
+        """Check every word from the nodes' sets middle + ε @ generators, where each |ε_k| ≤ 1."""
+        if found := self.step(
+            nodes, states, partial(self.bounds.images, middle, generators, boxes=depth == 1)
+        ):
+            images, targets, after = found
+            inner = np.flatnonzero(targets >= self.certificate.n_boxes)
+            for rows in (inner[batch] for batch in _batches(len(inner), generators[0].size)):
+                require(depth < DEEPEST, f"a word is longer than {DEEPEST}.")
+                self.follow(
+                    targets[rows], after[rows], images.middle[rows], images.generators(rows), depth + 1
+                )
+
+    def step(
+        self, nodes: Any, states: Any, images_of: Callable[..., _Images]
+    ) -> tuple[_Images, Any, Any] | None:
+        """Check each step that is defined from the nodes. Return their images, next nodes and next states."""
         proof = self.certificate
         sources, symbols = np.nonzero(self.table.next_state[states] >= 0)
         if not len(sources):
-            return
+            return None
         targets = proof.successors[nodes[sources], symbols]
         after = self.table.next_state[states[sources], symbols]
-        images = _Images(self.bounds, middle, generators, sources, self.columns[symbols], boxes=depth == 1)
+        images = images_of(sources, self.columns[symbols])
         images.require_answers(self.outputs[self.table.label[states[sources], symbols]])
 
         require(targets >= 0, "a symbol is not followed.")
         ends = targets < proof.n_boxes
-        boxes, inner = targets[ends], np.flatnonzero(~ends)
+        boxes = targets[ends]
         require(proof.states[boxes] == after[ends], "a word leads to a box of another state.")
         inside = (proof.low[boxes] <= images.low[ends]) & (images.high[ends] <= proof.high[boxes])
         require(inside, "an image is not inside its box.")
-        for batch in _batches(len(inner), generators[0].size):
-            require(depth < DEEPEST, f"a word is longer than {DEEPEST}.")
-            rows = inner[batch]
-            self.follow(targets[rows], after[rows], images.middle[rows], images.generators(rows), depth + 1)
+        return images, targets, after
 
 
 def fault(certificate: Certificate, network: Network, machine: Machine) -> str | None:

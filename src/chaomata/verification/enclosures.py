@@ -126,6 +126,12 @@ def interval(low: Any, high: Any) -> Values:
     return Values(middle, {}, reach, low, high)
 
 
+def hulls(x: Values, firsts: Any) -> Values:
+    """The interval round each run of rows that begins at `firsts`."""
+    low, high = np.minimum.reduceat(x.low, firsts), np.maximum.reduceat(x.high, firsts)
+    return interval(low, high).as_sum(x.terms, np.maximum.reduceat(x.bulk, firsts))
+
+
 def _spanning(generators: Any) -> dict[_Deviation, Any]:
     return {_Deviation(abs(generators).sum(axis=1), generators, np.arange(len(generators))): 1}
 

@@ -9,12 +9,11 @@ from chaomata.machines.load import load_machine
 from chaomata.machines.machine import Machine
 from chaomata.models.load import ModelLike, load_model
 from chaomata.models.model import Model, require_finite
-from chaomata.models.network import HARDENED, Network, provable
+from chaomata.models.network import HARDENED, Network
 from chaomata.progress import progress_bar
 from chaomata.validation import number, whole_number
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.prove import WORK, Attempt, Prover
-from chaomata.verification.prove.interpreter import unbounded_operations
 from chaomata.verification.refute import Refutation, search
 from chaomata.verification.scope import claim, over_alphabet, remarks
 
@@ -22,6 +21,7 @@ Verdict = Literal["proved", "refuted", "unknown"]
 
 FIRST_EFFORT = 0.1
 QUICK_EFFORT = 0.03
+INTERVAL_SHARE = 0.3
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,39 +82,42 @@ def verify(
     effort, seed = number("effort", effort, 0, limits.SEARCH_EFFORT), whole_number("seed", seed)
     require_finite(network)
     efforts = [FIRST_EFFORT, effort] if effort > FIRST_EFFORT else [effort]
-    found = _decide(network, over_alphabet(network, machine), efforts, seed, progress)
-    return replace(found, notes=remarks(network, machine), scope=claim(machine))
+    return verdict_of(
+        network, machine, *_decide(network, over_alphabet(network, machine), efforts, seed, progress)
+    )
+
+
+def verdict_of(
+    model: Model, machine: Machine, found: Refutation | None, attempts: list[Attempt]
+) -> Verification:
+    """From the last search for a wrong answer, and the last attempt of each method of proof."""
+    tried = (*(found.tried if found else ()), *(attempt.sentence for attempt in attempts))
+    refutation = found if found and found.counterexample else None
+    certificate = attempts[-1].certificate if attempts else None
+    return Verification(
+        certificate, refutation, tried, model.hardened, remarks(model, machine), claim(machine)
+    )
 
 
 def quick_proof(network: Network, machine: Machine) -> Certificate | None:
     """A certificate if one comes cheaply. `verify` finds it too, with effort to spare."""
-    return _decide(network, machine, [QUICK_EFFORT], 0, False).certificate
+    return _decide(network, machine, [QUICK_EFFORT], 0, False)[1][-1].certificate
 
 
 def _decide(
     model: Model, machine: Machine, efforts: list[float], seed: int, progress: bool | None
-) -> Verification:
+) -> tuple[Refutation | None, list[Attempt]]:
     model.indices_for(machine.symbols, machine.outputs)
-    network = provable(model)
-    obstacle = unbounded_operations(network.structure.wiring) if network else model.origin.obstacle
-    if network is None or obstacle:
-        prover, efforts = None, efforts[-1:]
-        attempt = Attempt(None, f"No proof was sought, since {obstacle}.")
-    else:
-        prover = Prover(network, machine)
-        attempt = prover.with_intervals()
-    first = attempt.sentence
-    tried: tuple[str, ...] = (first,)
-    for effort in efforts:
-        if attempt.certificate:
+    prover, found = Prover(model, machine), None
+    attempts = [prover.with_intervals(QUICK_EFFORT)]
+    for effort in efforts[-1:] if prover.obstacle else efforts:
+        if attempts[-1].certificate:
             break
         with progress_bar("Searching", effort or 1, progress) as report:
             found = search(model, machine, effort, seed, report)
-        tried = (first, *found.tried)
-        if found.counterexample:
-            return Verification(None, found, tried, model.hardened)
-        if prover:
-            with progress_bar("Proving", efforts[-1] * WORK, progress) as report:
-                attempt = prover.with_zonotopes(effort, report)
-            tried += (attempt.sentence,)
-    return Verification(attempt.certificate, None, tried, model.hardened)
+        if found.counterexample or prover.obstacle:
+            break
+        with progress_bar("Proving", efforts[-1] * WORK, progress) as report:
+            attempts = [prover.with_intervals(max(QUICK_EFFORT, INTERVAL_SHARE * effort), report)]
+            attempts += [] if attempts[0].certificate else [prover.with_zonotopes(effort, report)]
+    return found, attempts

@@ -8,9 +8,11 @@ from chaomata.compiler.jit import inner
 
 
 @inner
-def next_length(plan: Plan, progress: Any) -> int:
-    length = plan.curriculum.lengths[progress.stage]
-    if plan.curriculum.mixed:
+def next_length(plan: Plan, memory: Memory) -> int:
+    """Of the next batch's words or windows. Windows with one label vary, so that any step can have it."""
+    progress, endless = memory.progress[0], memory.course[0].endless
+    length = plan.window if endless else plan.curriculum.lengths[progress.stage]
+    if not plan.every_step if endless else plan.curriculum.mixed:
         return 1 + below(random_bits(plan.length_key, progress.updates), length)
     return length
 
@@ -25,18 +27,21 @@ def count_trial(curriculum: Curriculum, progress: Any, correct: bool) -> None:
 
 
 @inner
-def end_batch(curriculum: Curriculum, memory: Memory) -> bool:
-    """Move on if the stage is over; return whether the last stage was passed just now."""
-    progress = memory.progress[0]
+def end_batch(plan: Plan, memory: Memory) -> bool:
+    """Move on if the stage is over; return whether the network is to be judged, or a round to begin."""
+    curriculum, progress, course = plan.curriculum, memory.progress[0], memory.course[0]
     passed = False
     if progress.seen >= curriculum.window:
         passed = curriculum.streak or progress.right >= curriculum.accuracy * progress.seen
         progress.seen = progress.right = 0
+    if course.endless:
+        return progress.trial >= course.stop or (passed and not course.peak)
+    is_over = progress.trial - memory.reached[progress.stage] >= curriculum.patience
     if progress.stage == len(curriculum.lengths) - 1:
-        return passed
-    if (passed and curriculum.gated) or progress.trial - memory.reached[
-        progress.stage
-    ] >= curriculum.patience:
+        if not plan.window:
+            return passed and progress.trial >= progress.next_check
+        course.endless = passed or is_over
+    elif (passed and curriculum.gated) or is_over:
         progress.stage += 1
         progress.seen = progress.right = 0
         memory.reached[progress.stage] = progress.trial

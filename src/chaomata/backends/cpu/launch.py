@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chaomata.backends.cpu import loop, passes
+from chaomata.backends.cpu import loop, muon, passes
 from chaomata.backends.cpu.layout import Shape
 from chaomata.backends.cpu.plan import Memory, Passes, Plan
-from chaomata.backends.cpu.sampling import Source
+from chaomata.backends.cpu.sampling import Policy, Source
 from chaomata.compiler.routines import compiled
 
 LAUNCH_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
+
+_WRITERS = vars(passes) | {"orthogonalize": muon.orthogonalize}
 
 
 @dataclass(eq=False)
@@ -20,6 +22,7 @@ class Member:
     shape: Shape
     plan: Plan
     source: Source
+    policy: Policy
     memory: Memory
     seat: Any = None
     """What the back end keeps for it from one launch to the next."""
@@ -36,9 +39,13 @@ def launch(members: Sequence[Member], until: int | None = None, most_steps: int 
     reasons = []
     for member in members:
         shape, memory = member.shape, member.memory
-        member.seat = member.seat or {name: compiled(getattr(passes, name), shape) for name in Passes._fields}
+        member.seat = member.seat or {name: compiled(_WRITERS[name], shape) for name in Passes._fields}
         member.seat["prepare"](memory.weights)
         addresses = Passes(*(routine.address for routine in member.seat.values()))
         steps = most_steps or max(1, LAUNCH_WORK // (shape.structure.wiring.work + 2000))
-        reasons.append(loop.train(member.plan, addresses, member.source, memory, member.stop(until), steps))
+        reasons.append(
+            loop.train(
+                member.plan, addresses, member.source, member.policy, memory, member.stop(until), steps
+            )
+        )
     return reasons

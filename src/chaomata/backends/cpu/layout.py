@@ -12,6 +12,7 @@ from chaomata.backends.cpu.schedule import CHEAP, REPEATABLE, VIRTUAL, Goal, Pro
 from chaomata.backends.cpu.weights import Weights
 from chaomata.compiler.target import host
 from chaomata.graph import derivatives
+from chaomata.graph.saturation import leaks, penalty_slopes
 from chaomata.graph.structure import OUTPUT, Structure
 from chaomata.graph.terms import Term, elementwise, number, ordered
 
@@ -42,6 +43,10 @@ class Shape:
     """Whether the input vector is 0."""
     ordered: bool = False
     """Whether the forward pass must round in the same way for any number of rows."""
+    saturates: bool = False
+    """Whether the backward pass adds what `graph.saturation` says, in the amounts in `pressure`."""
+    orthogonal: frozenset[str] = frozenset()
+    """The parameters that Muon updates."""
     loss: str = "squared"
     correct: str = "sign"
     lanes: int = field(default_factory=lambda: host().lanes)
@@ -89,7 +94,7 @@ class Layout:
     - `before`, `after`: the state on each side of a step. `earlier`, `later`: the loss's gradient there.
     - `saved`: what a step leaves for the backward pass. `deltas`: the errors at its products' results.
     - `outputs`: the scores, which the loss replaces with their errors; then the readout's own history.
-    - `scratch`: what lasts for one step.
+    - `scratch`: what lasts for one step. `pressure`: the weight of the saturation, and the leak.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -140,7 +145,7 @@ class Layout:
         known = self.before | self.lookups | ({noise: self.saved.take(noise.size)} if shape.noisy else {})
         results = zip(self.next, self.places("after"), self.places("later"), strict=True)
         sources = [*map(Goal, self.places("earlier"), wiring.state.values())]
-        self.step = self._part([*results], known, sources, self.saved, self.deltas)
+        self.step = self._part([*results], known, sources, self.saved, self.deltas, shape.saturates)
         read, slot, place = wiring.state[wiring.read], self.slots[wiring.read], self.outputs.take(scores.size)
         sources = [Goal(Place("later", slot), read, adds=True)]
         known = {read: Place("after", slot)}
@@ -166,6 +171,7 @@ class Layout:
         sources: list[Goal],
         saved: Record,
         deltas: Record,
+        saturates: bool = False,
     ) -> Part:
         """`results` have their places and their errors'. The errors at `sources` go to those goals."""
         weights, forward = self.weights, [Goal(place, term) for term, place, _ in results]
@@ -175,9 +181,14 @@ class Layout:
         products = [term for term in terms if term.op == "linear" and term.args[0] in learned]
         dense = [term for term in terms if term in learned and term.op != "matrix"]
         seeds = [(term, Term("error", term.shape)) for term, _, _ in results]
-        found = derivatives.errors(seeds, [*(goal.term for goal in sources), *products, *dense])
+        pressure, curved = Term("error", (2,)), terms if saturates else []
+        wanted = [*(goal.term for goal in sources), *products, *dense]
+        found = derivatives.errors(
+            seeds + penalty_slopes(curved, pressure[0]), wanted, leaks(curved, pressure[1])
+        )
         history = {goal.term: goal.place for goal in forward} | known
         errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=True)}
+        errors[pressure] = Place("pressure", 0)
         backward, outers, lasting = [], [], {x: at for x, at in errors.items() if at.array == deltas.array}
 
         def keep(term: Term, places: dict[Term, Place], record: Record, goals: list[Goal]) -> Place:

@@ -19,15 +19,17 @@ from chaomata.backends.cpu.plan import (
     Passes,
     Plan,
 )
-from chaomata.backends.cpu.sampling import Source, draw_group, random_bits
+from chaomata.backends.cpu.sampling import Policy, Source, draw_group, random_bits
 from chaomata.backends.cpu.sensitivity import add_adjustment
 from chaomata.backends.cpu.update import update
+from chaomata.backends.cpu.windows import cut_carried, draw_windows, end_windows
 from chaomata.compiler.jit import entry, inner
 from chaomata.compiler.routines import call
 from chaomata.compiler.subnormals import flush_subnormals, restore_float_mode
 
 # (step, row) pairs in one product for a weight gradient: few enough for its operands to stay in the cache.
 GRADIENT_DEPTH = 128
+MOST_FAULTS = 2.0  # After so many wrong answers in a window, the network has lost its state.
 
 
 @inner
@@ -73,7 +75,7 @@ def _score(
         memory.outputs,
         memory.tallies,
         labelled,
-        count,
+        MOST_FAULTS if memory.course[0].endless else np.inf,
         weight,
         plan.target,
     )
@@ -93,8 +95,11 @@ def _score(
 @inner
 def _backpropagate(
     plan: Plan, passes: Passes, memory: Memory, first_labelled: int, steps: int, pace: float
-) -> None:
-    """Add the group's gradient. The error is cut every `truncation` steps, counted from the end."""
+) -> bool:
+    """Add the group's gradient, and return whether the error has reached the first step.
+
+    It is cut every `truncation` steps, counted from the end.
+    """
     states, saved, deltas, outputs = memory.states, memory.saved, memory.deltas, memory.outputs
     rows, factors = memory.symbols.shape[1], plan.factors
     span = max(1, GRADIENT_DEPTH // rows)
@@ -116,6 +121,7 @@ def _backpropagate(
                 outputs,
                 memory.errors,
                 memory.scratch,
+                memory.pressure,
                 start,
                 stop,
                 first_labelled,
@@ -146,28 +152,51 @@ def _backpropagate(
             outputs[step - first_labelled],
             count,
         )
+    return stop == 0
+
+
+@inner
+def _schedule(plan: Plan, memory: Memory) -> tuple[float, float]:
+    """The factor on the rates, and the weight of the penalty on units that are not saturated."""
+    trial, course = memory.progress[0].trial, memory.course[0]
+    pace = 1 - plan.rate_decay * trial / plan.trials
+    if not course.peak:
+        return pace, 0.0
+    done = (trial - course.start) / (course.stop - course.start)
+    rise = min(1.0, max(0.0, 2 * done - 0.4)) if course.rising else 1.0
+    return pace * course.peak * min(1.0, 2 * (1 - done)), plan.saturation * rise
 
 
 @entry
-def train(plan: Plan, passes: Passes, source: Source, memory: Memory, until: int, most_steps: int) -> int:
+def train(
+    plan: Plan, passes: Passes, source: Source, policy: Policy, memory: Memory, until: int, most_steps: int
+) -> int:
     """Train whole batches up to trial `until`, or for about `most_steps` steps; return why it stopped.
 
     All state is in `memory`, so the result does not depend on how training is cut into calls.
     """
     float_mode = flush_subnormals()
-    progress, rows = memory.progress[0], memory.symbols.shape[1]
+    progress, course, rows = memory.progress[0], memory.course[0], memory.symbols.shape[1]
     reason = PAUSED
     while reason == PAUSED and progress.trial < until and most_steps > 0:
-        length, batch = next_length(plan, progress), min(plan.batch_size, plan.trials - progress.trial)
-        pace, loss = 1 - plan.rate_decay * progress.trial / plan.trials, 0.0
+        length, batch = next_length(plan, memory), min(plan.batch_size, plan.trials - progress.trial)
+        (pace, pressure), loss = _schedule(plan, memory), 0.0
         for done in range(0, batch, rows):
             count = min(rows, batch - done)
-            steps = draw_group(
-                source, plan.trial_key, progress.trial, count, length, memory.symbols, memory.labels
-            )
+            if course.endless:
+                steps, memory.states[0] = length, 0
+            else:
+                steps = draw_group(
+                    source, plan.trial_key, progress.trial, count, length, memory.symbols, memory.labels
+                )
             first_labelled = 0 if plan.every_step else steps - 1
             if plan.hidden_noise > 0 or plan.start_noise > 0:
                 _add_noise(plan, memory, progress.trial, count, steps)
+            call(passes.begin, memory.weights, memory.states, memory.scratch)
+            if course.endless:
+                draw_windows(plan, policy, memory, done, count, steps)
+                memory.pressure[:count, 0], memory.pressure[count:, 0] = pressure / (batch * steps), 0
+                memory.pressure[:, 1] = course.leak * (plan.saturation > 0)
             call(
                 passes.forward,
                 memory.weights,
@@ -179,14 +208,19 @@ def train(plan: Plan, passes: Passes, source: Source, memory: Memory, until: int
                 -1,
             )
             loss += _score(plan, passes, memory, count, first_labelled, steps, batch)
-            _backpropagate(plan, passes, memory, first_labelled, steps, pace)
+            if _backpropagate(plan, passes, memory, first_labelled, steps, pace):
+                if course.endless:
+                    cut_carried(memory, done, count)
+                call(passes.begin_gradient, memory.weights, memory.gradient, memory.errors, memory.scratch)
+            if course.endless:
+                end_windows(plan, policy, memory, done, count, steps)
             if plan.sensitivity_rate > 0:
                 add_adjustment(plan, passes, memory, steps, count, 1 / batch)
             most_steps -= (steps + 1) * rows
         update(plan, passes, memory, source.n_symbols, pace)
         if not np.isfinite(loss):
             reason = DIVERGED
-        elif end_batch(plan.curriculum, memory) and progress.trial >= progress.next_check:
+        elif end_batch(plan, memory):
             reason = PASSED
     restore_float_mode(float_mode)
     return reason

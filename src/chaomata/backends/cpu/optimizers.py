@@ -7,8 +7,8 @@ import numpy as np
 from chaomata.arrays import Floats
 from chaomata.compiler.jit import inner
 
-SGD, ADAM, ADAMW = range(3)
-OPTIMIZERS = {"sgd": SGD, "adam": ADAM, "adamw": ADAMW}
+SGD, ADAM, ADAMW, MUON = range(4)
+OPTIMIZERS = {"sgd": SGD, "adam": ADAM, "adamw": ADAMW, "muon": MUON}
 
 
 class Optimizer(NamedTuple):
@@ -20,6 +20,8 @@ class Optimizer(NamedTuple):
     weight_decay: float
     clip: float
     """The largest norm of the whole gradient; 0 for no limit."""
+    muon_momentum: float
+    muon_steps: int
 
 
 @inner
@@ -58,7 +60,7 @@ def adam(
     square: Floats,
 ) -> None:
     """w ← w − rate · m̂ / (√v̂ + ε). Adam adds λ w to the gradient; AdamW shrinks w by rate · λ instead."""
-    decoupled = optimizer.kind == ADAMW
+    decoupled = optimizer.kind != ADAM
     shrink = np.float32(1 - rate * optimizer.weight_decay if decoupled else 1)
     factor, decay = np.float32(scale), np.float32(0 if decoupled else optimizer.weight_decay)
     step = np.float32(rate / (1 - optimizer.momentum**updates))
@@ -72,3 +74,25 @@ def adam(
         weights[item] = shrink * weights[item] - step * first / (
             np.sqrt(second * unbias) + np.float32(optimizer.epsilon)
         )
+
+
+@inner
+def muon_direction(optimizer: Optimizer, scale: float, gradient: Floats, mean: Floats) -> None:
+    """Replace the gradient with Nesterov's mix of it and its running mean, scaled to a norm of 1."""
+    factor, momentum = np.float32(scale), np.float32(optimizer.muon_momentum)
+    for item in range(len(gradient)):
+        slope = factor * gradient[item]
+        mean[item] = slope + momentum * (mean[item] - slope)
+        gradient[item] = slope + momentum * (mean[item] - slope)
+    factor = np.float32(1 / max(np.sqrt(squared_norm(gradient)), 1e-7))
+    for item in range(len(gradient)):
+        gradient[item] *= factor
+
+
+@inner
+def muon(optimizer: Optimizer, rate: float, scale: float, weights: Floats, direction: Floats) -> None:
+    """w ← (1 − rate · λ) w − rate · scale · the orthogonalised direction"""
+    shrink, step = np.float32(1 - rate * optimizer.weight_decay), np.float32(rate * scale)
+    for item in range(len(weights)):
+        weights[item] = shrink * weights[item] - step * direction[item]
+        direction[item] = 0

@@ -95,6 +95,13 @@ def pull(code: Code, shape: Shape, weights: Array, gradient: Array) -> None:
     run(code, shape.layout, shape.layout.pull, {"weights": weights, "gradient": gradient}, 1)
 
 
+def begin(code: Code, shape: Shape, weights: Array, states: Array, scratch: Array) -> None:
+    """Put a start that is learned or noisy into the first step of `states`."""
+    layout = shape.layout
+    arrays = {"scratch": scratch.rows(layout.scratch.stride), "after": states.rows(layout.states.stride)}
+    run(code, layout, layout.begin.forward, arrays | {"weights": weights}, shape.rows)
+
+
 def forward(
     code: Code,
     shape: Shape,
@@ -109,7 +116,6 @@ def forward(
     """Run `steps` steps, with state t in `states[t & mask]`: −1 keeps them all, and 1 the last two."""
     layout = shape.layout
     fixed = {"weights": weights, "scratch": scratch.rows(layout.scratch.stride)}
-    run(code, layout, layout.begin.forward, fixed | {"after": states.rows(layout.states.stride)}, shape.rows)
     for step in code.range(steps):
         before, after = (_at_step(shape, states, layout.states, code.index(step + x) & mask) for x in (0, 1))
         arrays = {"before": before, "after": after, "saved": _at_step(shape, saved, layout.saved, step)}
@@ -145,28 +151,32 @@ def score(
     outputs: Array,
     tallies: Array,
     steps: Index,
-    count: Index,
+    most_faults: Vector,
     weight: Vector,
     target: Vector,
 ) -> None:
     """Replace `steps` ≥ 1 steps of scores with `weight` times their errors.
 
-    Rows from `count` on get no error. `tallies[row, 0]` is a row's summed loss, and `tallies[row, 1]` is 0 if
-    all its answers were right, each in every lane.
+    A step has no loss if its label is −1, or if its row has had `most_faults` wrong answers. `tallies[row, 0]`
+    is a row's summed loss, and `tallies[row, 1]` counts its wrong answers, each in every lane.
+    `tallies[row, 2]` counts its steps up to the first wrong answer, that one included.
     """
-    tallies = tallies.rows(2 * shape.lanes)
+    tallies = tallies.rows(3 * shape.lanes)
     for row in code.range(shape.rows):
 
         def add_step(step: Integer, totals: list[Vector], row: Integer = row) -> list[Vector]:
             own = _at_step(shape, outputs, shape.layout.outputs, step).at(row)
-            label = labels.rows(shape.rows).integer(step, row).at_least(0)
-            answer = Answer(code, own, shape.structure.n_outputs, label)
-            faults = RULES[shape.correct](answer)
-            loss = LOSSES[shape.loss](answer, (count > row).choose(weight, 0), target)
-            return [totals[0] + loss, totals[1] + faults]
+            label = labels.rows(shape.rows).integer(step, row)
+            answer = Answer(code, own, shape.structure.n_outputs, label.at_least(0))
+            counts = (label > -1).choose((totals[1] < most_faults).choose(1, 0), 0)
+            fault = (RULES[shape.correct](answer).across(add) > 0).choose(counts, 0)
+            loss = LOSSES[shape.loss](answer, counts * weight, target)
+            sound = totals[2] + (totals[1] > 0).choose(0, 1)
+            return [totals[0] + (counts > 0).choose(loss, 0), totals[1] + fault, sound]
 
-        for place, total in enumerate(code.fold(steps, add_step, [code.vector(0)] * 2)):
-            tallies[row, place * shape.lanes] = total.across(add)
+        loss, *counted = code.fold(steps, add_step, [code.vector(0)] * 3)
+        for place, total in enumerate([loss.across(add), *counted]):
+            tallies[row, place * shape.lanes] = total
 
 
 def _history(shape: Shape, states: Array, saved: Array, step: Integer) -> dict[str, Array]:
@@ -186,6 +196,7 @@ def backward(
     outputs: Array,
     errors: Array,
     scratch: Array,
+    pressure: Array,
     start: Index,
     stop: Index,
     first_labelled: Index,
@@ -196,6 +207,7 @@ def backward(
     """
     layout = shape.layout
     fixed = {"weights": weights, "gradient": gradient, "scratch": scratch.rows(layout.scratch.stride)}
+    fixed["pressure"] = pressure.rows(shape.lanes)
     for turn in code.range(stop - start):
         step = stop - 1 - turn
         arrays = fixed | _history(shape, states, saved, step)
@@ -210,14 +222,15 @@ def backward(
             run(code, layout, layout.readout.backward, arrays, shape.rows)
         # Against the forward pass, whose last step has just ended where this one begins.
         run(code, layout, layout.step.backward, arrays, shape.rows, step + 1)
-    with code.when(code.index(1) > start):
-        run(
-            code,
-            layout,
-            layout.begin.backward,
-            fixed | {"later": errors.rows(layout.states.stride)},
-            shape.rows,
-        )
+
+
+def begin_gradient(
+    code: Code, shape: Shape, weights: Array, gradient: Array, errors: Array, scratch: Array
+) -> None:
+    """Add the gradient of a learned start, from the errors at step 0."""
+    layout = shape.layout
+    arrays = {"scratch": scratch.rows(layout.scratch.stride), "later": errors.rows(layout.states.stride)}
+    run(code, layout, layout.begin.backward, arrays | {"weights": weights, "gradient": gradient}, shape.rows)
 
 
 def _add_outers(

@@ -24,6 +24,35 @@ PROGRESS = np.dtype(
     ],
     align=True,
 )
+COURSE = np.dtype(
+    [
+        ("endless", np.int64),  # 1 once the curriculum is over, and words are read in windows
+        ("longest", np.int64),  # symbols in an endless word, or in one that the judge has tried
+        ("short_words", np.int64),  # counterexamples so far, of which `Memory.replay` has the latest
+        ("long_words", np.int64),
+        ("replaying", np.float64),  # the share of new words that begin as a short one
+        ("start", np.int64),  # the round's first trial
+        ("stop", np.int64),  # the trial at which the loop reports that it is over
+        ("peak", np.float64),  # its factor on the rates, before they fall; 0 outside the rounds
+        ("rising", np.int64),  # 1 if its saturation starts from 0
+        ("leak", np.float64),
+        # The loop does not read the rest.
+        ("full_trials", np.int64),  # in the last full round
+        ("repairs", np.int64),  # since then
+        ("proof_rounds", np.int64),  # full ones since a network was first right
+        ("kept", np.int64),  # 1 if `Memory.kept` holds a network that seemed right
+        ("due", np.int64),  # 1 while the judge has yet to see the network
+        ("ended", np.int64),
+    ],
+    align=True,
+)
+# A row's endless word: the machine's state, the symbols that were read before this window and by now, its
+# mood's random bits, the state that it is telling its own from, and what is left of its counterexample.
+READER = np.dtype(
+    [(name, np.int64) for name in ("state", "first", "age", "mood", "rival", "place", "stop")], align=True
+)
+LONG_WORDS = 4  # The last of `Memory.spans` are for long counterexamples, each of which one row reads.
+LONGEST_TAIL = 16  # symbols before a mistake that its counterexample keeps
 # Columns of `Memory.history`, which has a row for each `record_every` trials.
 TRIALS, CORRECT, LOSS, LENGTH = range(4)
 
@@ -50,6 +79,8 @@ class Plan(NamedTuple):
     length_key: np.uint64
     noise_key: np.uint64
     curriculum: Curriculum
+    window: int
+    saturation: float
     noise_size: int
     every_step: bool
     target: float
@@ -60,6 +91,8 @@ class Plan(NamedTuple):
     blocks: NDArray[np.int64]
     """A row for each parameter. Feedback matrices come first."""
     rates: NDArray[np.float64]
+    muon_scales: NDArray[np.float64]
+    """On the update of each of Muon's matrices; 0 for the other parameters."""
     factors: Floats
     """On each matrix's gradient: its rate if the plan is `direct`, and otherwise 1."""
     rate_decay: float
@@ -74,14 +107,17 @@ class Plan(NamedTuple):
 class Passes(NamedTuple):
     """Addresses of the routines of `passes` for the run's shape."""
 
+    begin: int
     forward: int
     read_out: int
     score: int
     backward: int
+    begin_gradient: int
     step_gradient: int
     readout_gradient: int
     pull: int
     prepare: int
+    orthogonalize: int
 
 
 class Memory(NamedTuple):
@@ -95,6 +131,17 @@ class Memory(NamedTuple):
     progress: NDArray[Any]
     reached: NDArray[np.int64]
     """The trial at which each stage began, or −1."""
+    course: NDArray[Any]
+    readers: NDArray[Any]
+    """One for each endless word. This and the next five are empty without a window."""
+    carried: Floats
+    """Its hidden state."""
+    recent: Integers
+    """Its latest transitions, in a ring."""
+    replay: Integers
+    spans: NDArray[np.int64]
+    """Where each counterexample starts and stops in `replay`. The stops never move."""
+    kept: Floats
     history: NDArray[np.float64]
     mask: Floats
     """1 for the weights that learn and 0 for the others, or empty if all of a parameter do or none."""
@@ -110,5 +157,7 @@ class Memory(NamedTuple):
     tallies: Floats
     errors: Floats
     unit_sums: Floats
+    pressure: Floats
+    muon: Floats
     quantiles: Floats
     """Equally likely values of a standard normal variable; their number is a power of two up to 4,096."""

@@ -42,6 +42,27 @@ class Source(NamedTuple):
     tokens: Integers = _NONE
 
 
+class Policy(NamedTuple):
+    """Where endless words come from. The first three tables are [state, symbol]."""
+
+    start: int = 0
+    n_symbols: int = 0
+    next_state: Integers = np.zeros((0, 0), np.int32)
+    label: Integers = np.zeros((0, 0), np.int32)
+    shares: NDArray[np.float32] = np.zeros((0, 0), np.float32)
+    """Cumulative probabilities; all 0 where no symbol is defined."""
+    ending: NDArray[np.float32] = np.zeros(0, np.float32)
+    """For each state, the chance that a word ends if a window does."""
+    access: Integers = _NONE
+    """For each state, the last transition of a shortest word to it, or −1."""
+    depth: int = 0
+    """The length of the longest such word."""
+    separating: Integers = np.zeros((0, 0), np.int32)
+    """[state, rival]: the first symbol of a shortest word on which their outputs differ, or −1."""
+    rivals: NDArray[np.float32] = np.zeros((0, 0), np.float32)
+    """[state, rival]: cumulative probabilities. These two are empty for a large machine."""
+
+
 @inner
 def random_bits(key: np.uint64, counter: Any) -> np.uint64:
     """Output number `counter` of SplitMix64 seeded with `key`. The result can serve as a key in turn."""
@@ -58,20 +79,29 @@ def below(bits: np.uint64, count: Any) -> Any:
 
 
 @inner
+def uniform(bits: np.uint64) -> np.float32:
+    return np.float32(np.int32(bits >> np.uint64(40))) * np.float32(2.0**-24)
+
+
+@inner
+def first_above(shares: NDArray[np.float32], first: int, stop: int, bits: np.uint64) -> int:
+    """The first item from `first` to `stop` − 1 whose cumulative share exceeds a uniform number."""
+    drawn, count = uniform(bits), stop - first
+    while count > 1:
+        half = count >> 1
+        first += half * int(shares[first + half - 1] <= drawn)
+        count -= half
+    return first
+
+
+@inner
 def _choose(
     source: Source, shares: NDArray[np.float32], step: int, first: int, stop: int, bits: np.uint64
 ) -> int:
-    """The first item from `first` to `stop` − 1 whose cumulative share exceeds a uniform number."""
     horizon = shares.shape[0]
     if step >= horizon:
         step = horizon - source.period + (step - horizon) % source.period
-    uniform = np.float32(np.int32(bits >> np.uint64(40))) * np.float32(2.0**-24)
-    count = stop - first
-    while count > 1:
-        half = count >> 1
-        first += half * int(shares[step, first + half - 1] <= uniform)
-        count -= half
-    return first
+    return first_above(shares[step], first, stop, bits)
 
 
 @inner

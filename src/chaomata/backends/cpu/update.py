@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from chaomata.backends.cpu.optimizers import SGD, adam, sgd, squared_norm
+from chaomata.backends.cpu.optimizers import MUON, SGD, adam, muon, muon_direction, sgd, squared_norm
 from chaomata.backends.cpu.plan import DIRECT, SIGNED, START, STOP, Memory, Passes, Plan
 from chaomata.compiler.jit import inner
 from chaomata.compiler.routines import call
@@ -42,12 +42,20 @@ def update(plan: Plan, passes: Passes, memory: Memory, n_symbols: int, pace: flo
             if plan.rates[block] > 0:
                 total += squared_norm(memory.gradient[plan.blocks[block, START] : plan.blocks[block, STOP]])
         scale = min(1.0, optimizer.clip / (np.sqrt(total) + 1e-6))
+    if optimizer.kind == MUON:
+        for block in range(len(plan.rates)):
+            if plan.muon_scales[block] > 0:
+                part = slice(plan.blocks[block, START], plan.blocks[block, STOP])
+                muon_direction(optimizer, scale, memory.gradient[part], memory.mean[part])
+        call(passes.orthogonalize, memory.gradient, memory.muon, optimizer.muon_steps)
     for block in range(len(plan.rates)):
         if plan.rates[block] > 0 and not plan.blocks[block, DIRECT]:
             rate, part = pace * plan.rates[block], slice(plan.blocks[block, START], plan.blocks[block, STOP])
             weights, gradient, mean = memory.weights[part], memory.gradient[part], memory.mean[part]
             if optimizer.kind == SGD:
                 sgd(optimizer, rate, scale, weights, gradient, mean)
+            elif plan.muon_scales[block] > 0:
+                muon(optimizer, rate, plan.muon_scales[block], weights, gradient)
             else:
                 adam(
                     optimizer,

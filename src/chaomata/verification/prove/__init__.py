@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from chaomata.machines.machine import Machine
-from chaomata.models.network import Network
+from chaomata.models.model import Model
+from chaomata.models.network import provable
 from chaomata.progress import Report, silent
 from chaomata.resources import single_threaded_blas
 from chaomata.verification.certificate import Certificate
 from chaomata.verification.checker import fault
+from chaomata.verification.prove.clusters import ClusterSearch
 from chaomata.verification.prove.cover import Cover
 from chaomata.verification.prove.forms import Unbounded
+from chaomata.verification.prove.interpreter import unbounded_operations
 from chaomata.verification.prove.system import System
-from chaomata.verification.prove.transitions import transition_boxes
 
 WORK = 1.5e12  # multiplications, at effort 1
 
@@ -27,22 +29,35 @@ class Attempt(NamedTuple):
 
 
 class Prover:
-    def __init__(self, network: Network, machine: Machine) -> None:
-        self._network, self._machine = network, machine
+    def __init__(self, model: Model, machine: Machine) -> None:
+        self._network, self._machine = network, _ = provable(model), machine
+        self.obstacle = unbounded_operations(network.structure.wiring) if network else model.origin.obstacle
+        """Why no proof can cover the model, or ""."""
+
+    @cached_property
+    def _system(self) -> System:
+        assert self._network is not None
+        return System(self._network, self._machine)
+
+    @cached_property
+    def _clusters(self) -> ClusterSearch:
+        return ClusterSearch(self._system)
 
     @cached_property
     def _cover(self) -> Cover:
-        return Cover(System(self._network, self._machine))
+        return Cover(self._system)
 
-    def with_intervals(self) -> Attempt:
-        """A quick try, which suits saturated networks such as hardened ones."""
-        return self._attempt("Intervals", lambda: transition_boxes(self._cover.system))
+    def with_intervals(self, effort: float = 0.02, report: Report = silent) -> Attempt:
+        """For saturated networks. Go on from the last call, until `effort` has been spent in all."""
+        return self._attempt("Intervals", lambda: self._clusters.search(effort * WORK, report))
 
     def with_zonotopes(self, effort: float, report: Report = silent) -> Attempt:
-        """Go on from the last call, until `effort` has been spent in all."""
+        """The same for networks that contract only over several steps."""
         return self._attempt("Zonotopes", lambda: self._cover.search(effort * WORK, report))
 
     def _attempt(self, method: str, search: Callable[[], tuple[Certificate | None, str]]) -> Attempt:
+        if self._network is None or self.obstacle:
+            return Attempt(None, f"No proof was sought, since {self.obstacle}.")
         with single_threaded_blas(), np.errstate(all="ignore"):
             try:
                 certificate, sentence = search()

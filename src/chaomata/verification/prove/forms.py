@@ -83,12 +83,6 @@ class Form:
             lambda array: array[rows], lambda key: Unknown(key.generators, key.radius, key.sources[rows])
         )
 
-    def hulls(self, firsts: Any, rows: Any) -> Form:
-        """Some `rows` of the intervals round the runs of rows that begin at `firsts`."""
-        low = np.minimum.reduceat(self.low, firsts)[rows]
-        high, bulk = (np.maximum.reduceat(array, firsts)[rows] for array in (self.high, self.bulk))
-        return Form.between(low, high, count=self.count, bulk=bulk)
-
     def scaled_terms(self, factor: Any) -> dict[Unknown, Any]:
         return {key: factor * term for key, term in self.terms.items()}
 
@@ -136,15 +130,19 @@ def _along_chord(function: Any, derivative: Any, turn: Any, floor: float, share:
     """
     points = np.array([x.low, x.high, np.minimum(np.maximum(x.low, 0), x.high)])
     values = function(points)
+    low, high = values.min(0), values.max(0)
+    rounding = floor + (share and share * np.maximum(high, -low))
+    if not x.terms:
+        return Form((high + low) / 2, (high - low) / 2 + rounding)
     slopes = derivative(points, values)
-    flattest, steepest, low, high = slopes.min(0), slopes.max(0), values.min(0), values.max(0)
+    flattest, steepest = slopes.min(0), slopes.max(0)
     slope = np.minimum(np.maximum((values[1] - values[0]) / (x.high - x.low + 1e-300), flattest), steepest)
     gaps = values - slope * points
     if turn:
         where = turn(slope)
         points = np.minimum(np.maximum([where, -where], x.low), x.high)
         gaps = np.concatenate([gaps, function(points) - slope * points])
-    least, most, rounding = gaps.min(0), gaps.max(0), floor + (share and share * np.maximum(high, -low))
+    least, most = gaps.min(0), gaps.max(0)
     gap, error = (most - least) / 2, x.error + OPERATION_ERROR * x.size
     cost = np.minimum((np.maximum(steepest, -flattest) - abs(slope)) * error, gap)
     error = abs(slope) * error + cost * (2 - cost / (gap + 1e-300)) + rounding

@@ -1,13 +1,13 @@
 """A network's step and readout on sets of states, in the terms of one machine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from chaomata.arrays import Doubles, Integers
-from chaomata.graph.terms import evaluate, ordered
+from chaomata.graph.terms import Term, evaluate, ordered
 from chaomata.machines.machine import Machine
 from chaomata.models.network import TORCH_NAMES, Network
 from chaomata.verification.certificate import Certificate, network_fingerprint
@@ -48,8 +48,8 @@ class System:
         start = wiring.start_of(network.weights).astype(np.float64)[None]
         low, high = (start + coverage.start + sign * SUMMAND_ERROR * abs(start) for sign in (-1, 1))
         for symbol in range(len(symbols), len(self._columns)):
-            parts = self.step(Interpreter(), self.boxes(low, high), lambda form: form, np.array([symbol]))
-            low, high = self.hull(parts)
+            early = self.early(apply := Interpreter(), self.boxes(low, high))
+            low, high = self.hull(self.late(apply, early, np.array([symbol])))
         self.start_box = low[0], high[0]
         """Holds the state before a word's first symbol."""
 
@@ -71,17 +71,15 @@ class System:
         room = SUMMAND_ERROR * np.maximum(high, -low)
         return low - room, high + room
 
-    def step(
-        self, apply: Interpreter, state: Mapping[str, Form], spread: Callable[[Form], Form], symbols: Any
-    ) -> dict[str, Form]:
-        """`Wiring.next`, with a row for each of `symbols`.
-
-        What does not depend on the symbol is done on the rows of `state`, and then `spread` to those.
-        """
-        wiring, apply.input_terms = self.wiring, self.network.coverage.input_terms
-        known = {wiring.state[name]: form for name, form in state.items()}
+    def early(self, apply: Interpreter, state: Mapping[str, Form]) -> dict[Term, Form]:
+        """The part of a step that does not depend on the symbol."""
+        known = {self.wiring.state[name]: form for name, form in state.items()}
         known = evaluate(self.stages.early, self._fixed | known, apply)
-        known = {term: spread(known[term]) for term in self.stages.early}
+        return {term: known[term] for term in self.stages.early}
+
+    def late(self, apply: Interpreter, early: Mapping[Term, Form], symbols: Any) -> dict[str, Form]:
+        """`Wiring.next`, from a row of `early` for each of `symbols`."""
+        wiring, apply.input_terms, known = self.wiring, self.network.coverage.input_terms, dict(early)
         known[wiring.input] = Form(1.0 * (self._columns[symbols, None] == np.arange(wiring.input.size)))
         known = evaluate(wiring.next.values(), self._fixed | known, apply)
         if not all(known[term].size.max() < LARGEST for term in wiring.next.values()):

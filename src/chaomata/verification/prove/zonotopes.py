@@ -51,7 +51,8 @@ class Images:
         for name in system.stages.parts:
             own = np.ascontiguousarray(system.part(name, generators))
             state[name] = Form(system.part(name, centre), 0.0, spanned(own), generators=own)
-        self._next = system.step(self._apply, state, lambda form: form.rows(self.sources), self.symbols)
+        early = {term: form.rows(self.sources) for term, form in system.early(self._apply, state).items()}
+        self._next = system.late(self._apply, early, self.symbols)
         self._parts = [self._next[name] for name in state]
         self.low, self.high = _widened(*system.hull(self._next))
         self.work = system.call_work + system.row_work * len(self.states) + self._apply.work

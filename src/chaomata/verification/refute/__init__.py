@@ -21,6 +21,7 @@ from chaomata.validation import number, whole_number
 from chaomata.verification.refute.beam import beams, dangers, most_dangerous
 from chaomata.verification.refute.broad import random_words, short_words
 from chaomata.verification.refute.compact import compact
+from chaomata.verification.refute.explore import explore
 from chaomata.verification.refute.joint import Joint, Points, WrongAnswer, join
 from chaomata.verification.refute.ladder import ladder
 from chaomata.verification.refute.repeats import repeats
@@ -32,6 +33,8 @@ from chaomata.verification.work import affordable
 STEPS = 16_000_000  # of the network, at effort 1
 LONGEST_REPEAT = 2**17  # symbols, at effort 1
 LARGEST_ROUND = 4  # in units of effort; a round's words stay in memory until it ends
+EXPLORED_SHARE = 0.2
+MOST_WRONG = 256
 WHOLE_SHARE = 0.25  # of the work, for the `forward` of a module whose step was only tested
 
 
@@ -47,6 +50,8 @@ class Refutation:
     """Sentences on what was searched."""
     notes: tuple[str, ...] = ()
     """What was assumed of the model, and which words were left out."""
+    longest: int = 0
+    """The length of the longest word that was tried."""
 
     @property
     def word_text(self) -> str:
@@ -87,6 +92,7 @@ class _Search:
             return wrong.word
         finally:
             done["alarms"] += joint.false_alarms
+            done["tried"] = max(done["tried"], joint.longest)
         return None
 
     @staticmethod
@@ -111,6 +117,8 @@ class _Search:
     def _from_states(self, joint: Joint, starts: Points, unit: float, effort: float) -> None:
         random, done = self.random, self.done
         suffixes, drifted = distinguishing_suffixes(joint), starts.take(slice(0))
+        self.current = "going through the hidden states that differ"
+        done["explored"] = explore(joint, EXPLORED_SHARE * unit * min(effort, 1)).states
         self.current = "trying random words"
         scores = dangers(joint, starts, 0.01 * unit * effort, random)
         for work in self._rounds(joint, unit, effort):
@@ -136,6 +144,7 @@ class _Search:
         sentences = {
             "depth": f"Tried every word up to length {done['depth']:,}, and a shortest word to each of "
             f"{done['states']:,} states.",
+            "explored": f"Went through {done['explored']:,} hidden states that differ, breadth first.",
             "whole": f"Ran {done['whole']:,} whole words of up to {done['reach']:,} symbols: repeats, random "
             "words, and stretched copies of those with the smallest margins.",
             "limit": f"The model takes no word of more than {done['limit']:,} symbols.",
@@ -166,9 +175,21 @@ def search(model: Model, machine: Machine, effort: float, seed: int, report: Rep
                 if answers := joint.replayed(word):
                     last = f"Found a wrong answer at length {len(found):,} by {record.current}."
                     names = tuple(machine.symbols[symbol] for symbol in word.tolist())
-                    return Refutation(names, *answers, (*record.sentences(), last))
+                    return Refutation(names, *answers, (*record.sentences(), last), (), record.done["tried"])
         raise ModelError("The model has given two answers to one word, so no verdict on it would last.")
-    return Refutation(None, None, None, tuple(record.sentences()))
+    return Refutation(None, None, None, tuple(record.sentences()), (), record.done["tried"])
+
+
+def wrong_words(network: Network, machine: Machine, report: Report) -> tuple[list[Integers], Refutation]:
+    """Many short words to learn from, by a longer exploration than `search` makes, and the first of them."""
+    joint, record = Joint(network, machine, report, tolerant=True), _Search(generator(0, "refute"))
+    with np.errstate(all="ignore"):
+        record.done["explored"], _, words = explore(joint, 2 * EXPLORED_SHARE * STEPS, MOST_WRONG)
+        for word in words:
+            if answers := joint.replayed(word):
+                names = tuple(machine.symbols[symbol] for symbol in word.tolist())
+                return words, Refutation(names, *answers, tuple(record.sentences()), (), joint.longest)
+    return [], Refutation(None, None, None, tuple(record.sentences()), (), joint.longest)
 
 
 def refute(

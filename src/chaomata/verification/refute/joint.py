@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from chaomata.arrays import Floats, Integers
+from chaomata.arrays import Doubles, Floats, Integers
 from chaomata.backends.cpu.inference import Keep
 from chaomata.machines.machine import Machine
 from chaomata.machines.minimize import is_sink
@@ -27,6 +27,7 @@ class Points(NamedTuple):
     state: Integers
     margin: Floats
     """The right output's lead after the last symbol."""
+    length: NDArray[np.int64]
     trail: NDArray[Any]
     """None for the empty word, or (the trail before, symbols [step, word], column): prefixes are shared."""
 
@@ -37,11 +38,16 @@ class Points(NamedTuple):
     def take(self, chosen: Any) -> Points:
         return Points(*(part[chosen] for part in self))
 
-    def distinct(self, grain: float) -> NDArray[np.intp]:
-        """The first point for each machine state and cell of a grid in hidden space, in their order."""
+    def keys(self, grain: float) -> Doubles:
+        """A number that two points share if they have one machine state and one cell of a grid."""
         cells = np.rint(self.hidden.reshape(self.size, -1) / np.float32(grain)).astype(np.float64)
-        keys = cells @ np.sqrt(np.arange(2, cells.shape[1] + 2) + np.pi) + np.sqrt(np.pi) * self.state
-        return np.sort(np.unique(keys, return_index=True)[1])
+        # Whole numbers, so that the sum is exact in any order.
+        factors = np.random.default_rng(0).integers(2**36, size=cells.shape[1] + 1).astype(np.float64)
+        return np.asarray(cells @ factors[1:] + factors[0] * self.state)
+
+    def distinct(self, grain: float) -> NDArray[np.intp]:
+        """The first point for each of their `keys`, in their order."""
+        return np.sort(np.unique(self.keys(grain), return_index=True)[1])
 
 
 def join(groups: Sequence[Points]) -> Points:
@@ -63,7 +69,9 @@ class WrongAnswer(Exception):
 class Joint:
     """Words are in the machine's symbol indices. A symbol that is undefined where it stands is skipped."""
 
-    def __init__(self, network: Model, machine: Machine, report: Report = silent) -> None:
+    def __init__(
+        self, network: Model, machine: Machine, report: Report = silent, tolerant: bool = False
+    ) -> None:
         symbols, outputs = network.indices_for(machine.symbols, machine.outputs)
         self.network, self.machine = network, machine
         self.n_symbols = len(symbols)
@@ -75,7 +83,9 @@ class Joint:
         self.work, self.every_step, self._report = 0.0, answers_every_step(network), report
         self.replays = True
         """Whether a wrong answer counts only once the user's own model has given it too."""
-        self.false_alarms, self._slack = 0, 0.0
+        self.tolerant = tolerant
+        """Whether wrong answers only show in the margins, and raise nothing."""
+        self.false_alarms, self._slack, self.longest = 0, np.inf if tolerant else 0.0, 0
         self._start = start_states(network)
         self._symbols = np.append(symbols, np.int32(-1))
         self._label = outputs[machine.table.label]
@@ -87,6 +97,7 @@ class Joint:
             np.repeat(self._start, count, axis=0),
             np.full(count, self.machine.table.start, np.int32),
             np.full(count, np.inf, np.float32),
+            np.zeros(count, np.int64),
             np.full(count, None, object),
         )
 
@@ -108,7 +119,7 @@ class Joint:
 
         Where each answer costs a whole word, only the last is compared.
         """
-        hidden, state, margin, trail = points._replace(margin=points.margin.copy())
+        hidden, state, margin, length, trail = points._replace(margin=points.margin.copy())
         block = max(1, HELD_OUTPUTS // (max(points.size, 1) * len(self.network.outputs)))
         for first in range(0, len(words), block):
             piece, labels, state = self.walk(state, words[first : first + block])
@@ -116,6 +127,8 @@ class Joint:
             (outputs, hidden), work = metered(self.network, self._symbols[piece], hidden, keep)
             self.work += work
             self._report(self.work, "")
+            length = length + (piece >= 0).sum(axis=0)
+            self.longest = max(self.longest, int(length.max(initial=0)))
             if not self.every_step:
                 last = len(labels) - 1 - (labels[::-1] >= 0).argmax(axis=0)
                 outputs, labels = outputs[None], np.take_along_axis(labels, last[None], axis=0)
@@ -129,7 +142,7 @@ class Joint:
                 self._slack = 4 * max(self._slack, float(np.nan_to_num(-margin[column], nan=np.inf)), 1e-7)
             links = zip(trail.tolist(), repeat(piece.astype(self._stored)), range(points.size))
             trail = np.fromiter(links, object, points.size)
-        return Points(hidden, state, margin, trail)
+        return Points(hidden, state, margin, length, trail)
 
     def replayed(self, word: Integers) -> tuple[str, str | None] | None:
         """The machine's answer and that of the user's own model, if they differ when `word` runs alone."""

@@ -1,0 +1,68 @@
+"""Training on endless words goes in rounds, and the network is judged after each.
+
+In a full round the saturation rises and the rates fall to 0. A repair is a short round at full saturation,
+for a network with a few faults. All state is in `Memory.course`, which the compiled loop reads.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from chaomata.arrays import Integers
+from chaomata.backends.cpu.plan import LONG_WORDS, Memory
+from chaomata.training.settings import Settings
+
+FIRST_ROUND = 1.5  # times the trials before it
+FEWEST_UPDATES = 300
+REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.4, 3
+REPLAYING = 0.7  # the share of new words that begin as a counterexample
+LEAK = 0.04
+
+
+class Rounds:
+    def __init__(self, memory: Memory, settings: Settings) -> None:
+        self.memory, self.settings, self.course = memory, settings, memory.course[0]
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.course["full_trials"])
+
+    @property
+    def can_repair(self) -> bool:
+        return self.has_begun and self.course["repairs"] < MOST_REPAIRS
+
+    def _begin(self, trials: float, **changes: Any) -> None:
+        trial = self.memory.progress["trial"][0]
+        changes |= {"start": trial, "stop": min(trial + int(trials), self.settings.trials), "endless": 1}
+        for name, value in (changes | {"replaying": REPLAYING, "leak": LEAK}).items():
+            self.course[name] = value
+
+    def begin_full(self, to_the_end: bool = False) -> None:
+        """Each is twice as long as the last, and takes all that is left if another would not fit."""
+        settings, trial = self.settings, self.memory.progress["trial"][0]
+        trials = 2 * self.course["full_trials"] or max(
+            FIRST_ROUND * trial, FEWEST_UPDATES * settings.batch_size
+        )
+        if to_the_end or 1.5 * trials > settings.trials - trial:
+            trials = max(1, (settings.trials - trial) * (1 if to_the_end else 0.8))
+        self._begin(trials, full_trials=trials, peak=settings.round_rate, rising=1, repairs=0)
+
+    def begin_repair(self) -> None:
+        trials = max(REPAIR_SHARE * self.course["full_trials"], FEWEST_UPDATES * self.settings.batch_size / 3)
+        peak = REPAIR_RATE * self.settings.round_rate
+        self._begin(trials, peak=peak, rising=0, repairs=self.course["repairs"] + 1)
+
+    def replay(self, words: Iterable[Integers]) -> None:
+        """Add counterexamples to those that new words begin as. One that is too long loses its middle."""
+        spans, course = self.memory.spans, self.course
+        room = len(spans) - LONG_WORDS
+        for word in words:
+            if len(word) <= spans[0, 1]:
+                slot, course["short_words"] = course["short_words"] % room, course["short_words"] + 1
+            else:
+                slot, course["long_words"] = (
+                    room + course["long_words"] % LONG_WORDS,
+                    course["long_words"] + 1,
+                )
+            stop, size = spans[slot, 1], min(len(word), spans[slot, 1] - (spans[slot - 1, 1] if slot else 0))
+            spans[slot, 0] = stop - size
+            self.memory.replay[stop - size : stop] = [*word[: size // 2], *word[size // 2 - size :]]
