@@ -57,7 +57,7 @@ def _say_finding(finding: Finding) -> None:
 
 
 def _say_summary(summary: Summary) -> None:
-    say(f"{summary.tally} {summary.warning}".strip())
+    say(" ".join(filter(None, [summary.tally, summary.solved_means, summary.warning])))
     for error, count in list(summary.errors.items())[:MOST_ERRORS]:
         say(f"{count:,} failed with {error}")
     if len(summary.rankings) <= MOST_TABLES:

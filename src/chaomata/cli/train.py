@@ -44,10 +44,10 @@ def train(
     Parameters
     ----------
     recipe
-        The settings to start from: robust or paper.
+        The settings to start from: robust, bounded or paper.
     out
-        A folder for network.safetensors, run.json and history.csv. Without it, nothing is saved. With it,
-        the same command goes on with a run that was stopped.
+        A folder for network.safetensors, run.json, history.csv and a proof's certificate.safetensors. Without
+        it, nothing is saved. With it, the same command goes on with a run that was stopped.
     checkpoint_every
         Seconds between saves of the run while it is under way.
     test
@@ -77,17 +77,19 @@ def train(
     else:  # Saved before printing, which fails if the reader of a pipe has gone.
         trainer = make_trainer(loaded, recipe, given, test, settings)
         with trained_in(out, trainer, given is not None, seconds) as run:
-            weights, summary, history = (out / name for name in RESULT_FILES)
+            weights, summary, history, proof = (out / name for name in RESULT_FILES)
             run.network.save(weights, overwrite=True)
             files.write(summary, json_text(run.summary()) + "\n", overwrite=True)
             rows = [run.curve._fields, *zip(*run.curve, strict=True)]
             files.write(history, "".join(",".join(map(str, row)) + "\n" for row in rows), overwrite=True)
+            if certificate := run.verification and run.verification.certificate:
+                certificate.save(proof, overwrite=True)
     if json:
         say_json(run.summary())
     else:
         say(run)
     if out is not None:
-        note(f"Wrote {', '.join(RESULT_FILES)} in {out}")
+        note(f"Wrote {', '.join(RESULT_FILES[: None if certificate else -1])} in {out}")
     elif not json:
         note("Add --out FOLDER to keep the network.")
 

@@ -3,6 +3,7 @@
 The penalty is the mean over a layer's units of max(0, 3 − |x|) for each tanh(x), and of max(0, 6 − |x|) for
 each sigmoid(x), which is the same curve at half the scale. A gate that multiplies the state on its way to
 the next one has max(0, 6 + x) instead: one that stays open leaks, and no leak lasts for every length.
+Each relu(x) has max(0, x − 3), which keeps the state bounded.
 """
 
 import math
@@ -34,6 +35,8 @@ def penalty_slopes(terms: Sequence[Term], weight: Term) -> list[tuple[Term, Term
             else:
                 slope = elementwise("select", abs(y), edge, 0, elementwise("select", y, 0, -push, push))
             slopes.append((term.args[0], slope))
+        elif term.op == "relu" and not term.is_static:
+            slopes.append((term.args[0], elementwise("select", term, MARGIN, weight / term.size, 0)))
     return slopes
 
 

@@ -18,6 +18,25 @@ class Assumption(NamedTuple):
     """Whether it differs from the default."""
 
 
+TESTS = {
+    "refuter": "the refuter found no wrong answer",
+    "sample": "a sample of words was answered rightly, and nothing was verified",
+    "curriculum": "the curriculum's last length was passed, and nothing was verified",
+    "": "a test on drawn words was passed, and nothing was verified",  # Stored without the test's name.
+}
+
+
+def _solved_means(runs: Runs) -> str:
+    runs = runs.finished
+    tests = Counter(runs["solved_by"].tolist() if "solved_by" in runs.results else [""] * len(runs))
+    meanings = [TESTS[test] + f" ({count:,} runs)" * (len(tests) > 1) for test, count in tests.items()]
+    sentences = [f"Solved means that {'; or that '.join(meanings)}."] * bool(tests)
+    if runs.has("verdict"):
+        verdicts = Counter(filter(None, runs["verdict"].tolist())).most_common()
+        sentences.append(f"Verdicts: {', '.join(f'{count:,} {name}' for name, count in verdicts)}.")
+    return " ".join(sentences)
+
+
 @dataclass(frozen=True, repr=False)
 class Summary:
     name: str
@@ -27,6 +46,8 @@ class Summary:
     """Runs by status."""
     errors: dict[str, int]
     """Failed runs by message, commonest first."""
+    solved_means: str
+    """Which test the solved runs have passed."""
     rankings: list[Ranking]
     claims: list[Finding]
     """This and the rest are empty unless the study was run to test claims."""
@@ -36,7 +57,17 @@ class Summary:
     @classmethod
     def of(cls, runs: Runs, page: Path | None) -> "Summary":
         errors = dict(failures(runs.results).most_common())
-        return cls(runs.results.attrs["name"], page, runs.counts(), errors, rank(runs), [], [], "")
+        return cls(
+            runs.results.attrs["name"],
+            page,
+            runs.counts(),
+            errors,
+            _solved_means(runs),
+            rank(runs),
+            [],
+            [],
+            "",
+        )
 
     @property
     def tally(self) -> str:
@@ -61,7 +92,10 @@ class Summary:
         return f"Verdicts on {len(self.claims)} claims: {parts}."
 
     def __repr__(self) -> str:
-        lines = [f"{self.name}: {self.tally}", *(ranking.headline for ranking in self.rankings[:5])]
+        lines = [
+            f"{self.name}: {self.tally} {self.solved_means}".strip(),
+            *(ranking.headline for ranking in self.rankings[:5]),
+        ]
         return "\n".join(
             [*lines, *[self.verdict_tally] * bool(self.claims), *[f"See {self.page}"] * bool(self.page)]
         )

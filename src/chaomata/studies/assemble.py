@@ -19,15 +19,15 @@ from chaomata.studies.store import Store
 CURVE_VALUES = 4_000_000  # in each curve variable, over all runs
 FEWEST_CURVE_POINTS = 10
 
-TEXTS = ("status", "error", "verdict", "run")
+TEXTS = ("status", "error", "verdict", "solved_by", "run")
 CURVES = ("curve_accuracy", "curve_loss", "curve_length")
 NUMBERS = (
     "score", "accuracy", "baseline", "trials", "trials_to_solve", "trials_to_last_length", "longest_length",
-    "lyapunov_before", "lyapunov_after", "feedback_scale_used",
+    "lyapunov_before", "lyapunov_after", "feedback_scale_used", "longest_word",
 )  # fmt: skip
 # For each variable, the axis that it has beyond the study's own.
 USUAL: dict[str, str | None] = {
-    **dict.fromkeys(("status", *NUMBERS, "error", "run")),
+    **dict.fromkeys(("status", *NUMBERS, "solved_by", "error", "run")),
     "accuracy_by_length": "length",
     "baseline_by_length": "length",
 }
@@ -91,6 +91,8 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
     dimensions, axes = index["dimensions"], index["axes"]
     shape = tuple(map(len, dimensions.values()))
     variables = USUAL | {name: axis for key in index["study"]["measure"] for name, axis in EXTRA[key].items()}
+    if index["study"]["settings"].get("verification", "none") != "none" or "verification" in dimensions:
+        variables |= EXTRA["verdict"]
     arrays = {
         name: np.full(shape, "", object)
         if name in TEXTS

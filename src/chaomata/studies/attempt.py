@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from chaomata.studies.networks import network_record
 from chaomata.studies.points import Job
 from chaomata.studies.records import part, prefixed, seal, unseal
 from chaomata.studies.store import Outcome
-from chaomata.training.trainer import Trainer
+from chaomata.training.trainer import Stopped, Trainer
 
 
 class Attempt:
@@ -74,8 +75,14 @@ def outcomes(
     try:
         attempt = Attempt(job, checkpoint)
         saved = time.monotonic()
+
+        def poll(*_: object) -> None:
+            if interrupted(attempt.share):
+                raise Stopped
+
         while not attempt.trainer.done:
-            attempt.trainer.advance(attempt.pause)
+            with suppress(Stopped):
+                attempt.trainer.advance(attempt.pause, poll)
             attempt.observe()
             if interrupted(attempt.share):
                 yield attempt.checkpoint()

@@ -13,7 +13,7 @@ from chaomata.errors import ChaomataError
 from chaomata.files import PathLike
 from chaomata.resources import single_threaded_blas
 from chaomata.studies.attempt import Attempt
-from chaomata.studies.points import Job, Point, make_job
+from chaomata.studies.points import Job, Point, make_job, settings_at
 from chaomata.studies.study import Study
 from chaomata.studies.sweep import plan
 
@@ -59,6 +59,7 @@ def _training_seconds(job: Job) -> float:
     """For all the job's trials at its longest length, from a moment of training."""
     settings = job.settings
     steady = replace(settings, lengths=settings.lengths[-1:], stop_when_solved=False, check_trials=0)
+    steady = replace(steady, patience=1, verification="none")
     trainer = Attempt(job._replace(settings=steady), None).trainer
     trainer.advance(1)  # This compiles.
     first, start = trainer.trial, time.thread_time()
@@ -122,6 +123,10 @@ def estimate(
     except ChaomataError as error:
         raise type(error)(f"A run that was tried for the estimate failed: {error}") from error
     notes = [f"The time leaves out the measure {name}." for name in UNTIMED if name in study.measures.measure]
+    if any(
+        settings_at(study, point.chosen).verification != "none" for point, _ in pending[:: len(study.seeds)]
+    ):
+        notes.append("The time leaves out the refuter and the prover, which take up to some seconds a run.")
     if any(point.device == "cuda" for point, _ in pending):
         notes.append("Runs with device='cuda' were timed on the CPU.")
     runs = len({digest for _, digest, _ in index["points"]}) * len(study.seeds)

@@ -17,6 +17,10 @@ from chaomata.training.settings import SETTINGS
 
 CELL_BYTES = 400  # of the results in memory, apart from their arrays
 VARIES = "varies"
+DECIDING = (
+    "recipe", "machine", "loss", "supervision", "optimizer", "train_feedback", "window", "lengths", "check_length",
+    "check_accuracy",
+)  # fmt: skip
 
 
 def coordinate_text(value: Any) -> str:
@@ -41,7 +45,7 @@ def _fixed_settings(study: Study, points: list[Point]) -> dict[str, Any]:
         base = settings_at(study, points[0].chosen)
     # One point for each way in which `resolve` lets one setting decide others.
     kinds = {
-        (*chosen, chosen.get("recipe"), chosen.get("loss"), chosen.get("feedback_matrix") is None): chosen
+        (*chosen, chosen.get("feedback_matrix") is None, repr([chosen.get(x) for x in DECIDING])): chosen
         for chosen in (point.chosen for point in points)
     }
     used = [settings_at(study, chosen) for chosen in kinds.values()]

@@ -21,9 +21,11 @@ from chaomata.tasks.task import Task
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
 from chaomata.validation import choice, whole_number
+from chaomata.verification.verify import verify
 
 EXTRAS = ("gradient_flow", "lyapunov_along", "lyapunov_driven", "verdict", "extracted_states")
 FARTHEST = 25  # times the training length, for the default accuracy_lengths
+ENDLESS_LENGTH = 40  # stands for the training length of endless words
 MOST_STEPS_BACK = 1000
 
 
@@ -83,12 +85,13 @@ class Measures:
         if "lyapunov_along" in self.measure:
             usual = {0, settings.trials} | _round_numbers((1, 2, 3, 5, 7), settings.trials / 1000, 10**13)
             marks = usual if self.lyapunov_trials is None else self.lyapunov_trials
+        trained = max(settings.lengths[-1], ENDLESS_LENGTH * bool(settings.window))
         return Probes(
             self.measure,
-            _lengths(self.accuracy_lengths, scored, settings.lengths[-1], settings.sampling),
+            _lengths(self.accuracy_lengths, scored, trained, settings.sampling),
             self.accuracy_trials,
             tuple(sorted(mark for mark in marks if mark <= settings.trials)),
-            min(settings.lengths[-1], MOST_STEPS_BACK) * ("gradient_flow" in self.measure),
+            min(trained, MOST_STEPS_BACK) * ("gradient_flow" in self.measure),
         )
 
 
@@ -132,11 +135,21 @@ def _by_length(run: Run, probes: Probes) -> dict[str, Any]:
     return {"accuracy_by_length": found[0], "baseline_by_length": found[1]}
 
 
+def solved_by(settings: Settings) -> str:
+    """The test that a run must pass to be solved."""
+    return (
+        "refuter" if settings.verification != "none" else "sample" if settings.check_trials else "curriculum"
+    )
+
+
 def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
     """Numbers, text and arrays, under their names in the results. What does not apply is left out."""
     settings = run.settings
     found: dict[str, Any] = {
         "status": run.status,
+        "verdict": run.verdict,
+        "solved_by": solved_by(settings),
+        "longest_word": run.longest_word,
         "score": run.score,
         "accuracy": run.test.accuracy,
         "baseline": run.baseline,
@@ -156,9 +169,7 @@ def measure(run: Run, task: Task, probes: Probes) -> dict[str, Any]:
             length = min(probes.steps_back, task.source(settings.sampling, probes.steps_back).longest)
             flow = gradient_flow(network, task, length=length, seed=settings.seed, sampling=settings.sampling)
             found[f"gradient_{when}"] = np.array(flow, np.float64)
-    if usable and task.machine and "verdict" in probes.extras:
-        from chaomata.verification.verify import verify
-
+    if usable and task.machine and "verdict" in probes.extras and run.verdict in (None, "unknown"):
         found["verdict"] = verify(run.network, task.machine, progress=False).verdict
     if usable and "extracted_states" in probes.extras:
         from chaomata.verification.extract import NoSmallMachine, extract

@@ -15,7 +15,7 @@ from chaomata.studies.study import Study
 from chaomata.tasks.dataset import Dataset
 from chaomata.tasks.load import load_task
 from chaomata.tasks.task import Given, Task
-from chaomata.training.initial import check_supervision, fit_settings, structure_for
+from chaomata.training.initial import check_given, fit_settings, structure_for
 from chaomata.training.recipes import resolve
 from chaomata.training.settings import SETTINGS, Settings
 from chaomata.training.workspace import check_memory, make_shape
@@ -69,12 +69,13 @@ def run_key(digest: str, seed: int) -> str:
 
 def settings_at(study: Study, chosen: dict[str, Any], **overrides: Any) -> Settings:
     given = study.settings | chosen
+    listed = given.get("machine") in study.tasks and study.tasks[given["machine"]].listed
     given.pop("machine", None)
     if given.get("cell") in study.cells:
         given["cell"] = study.cells[given["cell"]]
     if given.get("feedback_matrix") is not None:
         given["feedback_matrix"] = study.matrices[given["feedback_matrix"]]
-    return resolve(given.pop("recipe"), **given | overrides)
+    return resolve(given.pop("recipe"), listed, **given | overrides)
 
 
 def make_job(study: Study, point: Point, seed: int) -> Job:
@@ -111,7 +112,7 @@ def _check_data(study: Study, task: Task, settings: Settings) -> None:
     if task.machine is None and "verdict" in study.measures.measure:
         raise SettingError(f"measure has 'verdict', which needs a machine, but {task.name} is a data set.")
     task.split(study.test, settings.held_out, checked=False)
-    checked = settings.check_length * bool(settings.check_trials)
+    checked = (settings.check_length or 1) * bool(settings.check_trials)
     task.drawn_length(max(settings.lengths[-1], settings.test_length or 1, checked), settings.sampling)
 
 
@@ -124,7 +125,7 @@ def _point(
 ) -> Point:
     given, asked = study.settings | chosen, settings_at(study, chosen)
     task = study.tasks[given["machine"]]
-    check_supervision(task, given)
+    check_given(task, given)
     settings = fit_settings(asked, task, None)
     if isinstance(settings.cell, Cell):  # From here on it is data, which any worker can take.
         size = given["cell"], len(task.symbols), settings.hidden_size, settings.layers
@@ -141,7 +142,7 @@ def _point(
     labels = vars(asked) | {name: given[name] for name in LABELLED if name in given}
     coordinates = tuple(labels[name] for name in varied)
     digest = identity(task, study.test, settings, shape.structure, probes._asdict())
-    work = settings.trials * settings.lengths[-1] * shape.layout.weights.size
+    work = settings.trials * max(settings.lengths[-1], settings.window or 0) * shape.layout.weights.size
     trials, every, device = settings.trials, settings.record_every, settings.device
     return Point(coordinates, chosen, settings.cell, digest, probes, trials, every, device, work, memory)
 

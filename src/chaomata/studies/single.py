@@ -16,9 +16,9 @@ from chaomata.studies.records import part, prefixed, seal, unseal
 from chaomata.studies.store import whole_content
 from chaomata.training.run import Run
 from chaomata.training.train import train_on
-from chaomata.training.trainer import Trainer
+from chaomata.training.trainer import Stopped, Trainer
 
-RESULT_FILES = ("network.safetensors", "run.json", "history.csv")
+RESULT_FILES = ("network.safetensors", "run.json", "history.csv", "certificate.safetensors")
 CHECKPOINT, LOCK = "run.checkpoint", ".lock"
 WORTH_SAVING = 2.0  # seconds of training, which a slow test at the end must not put at risk
 
@@ -81,19 +81,25 @@ def trained_in(folder: Path, trainer: Trainer, further: bool, seconds: float) ->
             log.warning("Going on from trial %s.", f"{trainer.trial:,}")
         stops: list[int] = []
         saved, listening = time.monotonic(), False
-        with ExitStack() as signals:
-            for _ in train_on(trainer, None):
+
+        def poll() -> None:
+            if stops:
+                raise Stopped
+
+        def save() -> None:
+            record = prefixed("trainer", trainer.checkpoint()) | {"run": key}
+            files.write(path, seal(CHECKPOINT, record), overwrite=True)
+
+        with ExitStack() as signals, suppress(Stopped):
+            for _ in train_on(trainer, None, poll):
                 if not listening:  # Until now it was compiling, with nothing to lose.
                     listening = signals.enter_context(_noted(stops)) is None
-                if stops or time.monotonic() - saved >= (
-                    min(seconds, WORTH_SAVING) if trainer.done else seconds
-                ):
-                    record = prefixed("trainer", trainer.checkpoint()) | {"run": key}
-                    files.write(path, seal(CHECKPOINT, record), overwrite=True)
+                poll()
+                if time.monotonic() - saved >= (min(seconds, WORTH_SAVING) if trainer.done else seconds):
+                    save()
                     saved = time.monotonic()
-                    if stops:
-                        break
         if stops:
+            save()
             log.warning("Stopped at trial %s. The same command goes on from there.", f"{trainer.trial:,}")
             signal.raise_signal(stops[0])
         yield trainer.result()

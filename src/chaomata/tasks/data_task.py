@@ -27,7 +27,12 @@ class DataTask(Task):
     def __init__(self, data: Dataset) -> None:
         self.given, self.name, self.symbols, self.outputs = data, data.name, data.symbols, data.outputs
         self.longest, self.nbytes = max(1, int(data.lengths.max())), data.tokens.nbytes
-        self.settings = {"supervision": "last", "lengths": (self.longest,), "mix_lengths": False}
+        self.settings = {"window": 0} | {
+            "supervision": "last",
+            "lengths": (self.longest,),
+            "mix_lengths": False,
+            "verification": "none",
+        }
 
     def source(self, sampling: Sampling, length: int, explore: bool = False) -> Walks:
         # Numba would compile the loop again for read-only arrays.

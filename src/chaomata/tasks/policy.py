@@ -15,7 +15,7 @@ SINK_LIFE = 12
 ROUNDS, SWEEPS, STEP = 200, 4, 0.3
 MOST_WORK = 10**7  # rounds × transitions
 MOST_PAIR_WORK = 10**8  # lengths × pairs of states × symbols
-WINDOWS = range(8, 65)
+WINDOWS = range(12, 65)
 
 
 def _cumulative(weights: Doubles) -> Floats:
@@ -66,7 +66,7 @@ def _separation(machine: Machine) -> tuple[Integers, Integers]:
     """
     next_state, label = machine.table.next_state, machine.table.label
     longest = min(WINDOWS[-1], MOST_PAIR_WORK // (len(next_state) * next_state.size))
-    size = len(next_state) * (longest >= WINDOWS[0])
+    size = len(next_state) * (longest >= 4)
     lengths, symbols = np.zeros((size, size), np.int32), np.full((size, size), -1, np.int32)
     for length in range(1, longest + 1 if size else 0):
         known = lengths > 0
@@ -87,7 +87,7 @@ def _rivals(lengths: Integers) -> NDArray[np.float32]:
 
 def automatic_window(machine: Machine) -> int:
     """Long enough for an error to reach from an output back to the symbols that caused it."""
-    return int(np.clip(2 * _separation(machine)[0].max(initial=0), WINDOWS[0], WINDOWS[-1]))
+    return int(np.clip(3 * _separation(machine)[0].max(initial=0), WINDOWS[0], WINDOWS[-1]))
 
 
 @lru_cache(maxsize=16)

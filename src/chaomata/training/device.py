@@ -28,6 +28,7 @@ REQUIRED: dict[str, Any] = {
     "hidden_noise": 0,
     "start_noise": 0,
     "sensitivity_rate": 0,
+    "window": 0,
 }
 
 

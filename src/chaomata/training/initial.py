@@ -38,17 +38,25 @@ def fit_settings(settings: Settings, task: Task, network: Network | None) -> Set
         changes["hidden_size"] = settings.hidden_size or len(settings.feedback_matrix[0])
     elif settings.hidden_size is None:
         states = ASSUMED_STATES if task.machine is None else task.machine.n_states
-        changes["hidden_size"] = automatic_width(states * len(task.symbols))
-    if settings.window is None:
-        changes["window"] = automatic_window(task.machine) if task.machine else 0
+        transitions, endless = states * len(task.symbols), settings.window != 0
+        if endless and task.machine is not None:
+            transitions = int((task.machine.table.next_state >= 0).sum())
+        changes["hidden_size"] = automatic_width(transitions, endless)
+    if settings.window is None and task.machine is not None:
+        changes["window"] = automatic_window(task.machine)
     changes = {name: value for name, value in changes.items() if value != getattr(settings, name)}
     return replace(settings, **changes) if changes else settings
 
 
-def check_supervision(task: Task, given: dict[str, Any]) -> None:
-    """A recipe's supervision gives way to the task's, but one that the user has `given` does not."""
+def check_given(task: Task, given: dict[str, Any]) -> None:
+    """A recipe's settings give way to the task's, but those that the user has `given` do not."""
     if task.listed and given.get("supervision") == "every":
         raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
+    for name, off in (("verification", "none"), ("window", 0)) if task.machine is None else ():
+        if given.get(name) not in (None, off):
+            raise SettingError(
+                f"{name} is {given[name]!r}, which needs a machine, but {task.name} is a data set."
+            )
 
 
 def structure_for(task: Task, settings: Settings) -> Structure:

@@ -12,13 +12,13 @@ from chaomata.progress import Report
 from chaomata.resources import single_threaded_blas
 from chaomata.tasks.task import Task
 from chaomata.training.settings import Settings
-from chaomata.verification.prove import WORK, Prover
-from chaomata.verification.refute import Refutation, search, wrong_words
+from chaomata.verification.prove import WORK, Attempt, Prover
+from chaomata.verification.refute import search, wrong_words
 from chaomata.verification.verify import Verification, verdict_of
 
 QUICK_EFFORT, THOROUGH_EFFORT = 0.05, 2.0  # of the refuter
-PROOF_EFFORTS = 0.01, 0.2  # the least and the most for one attempt
-PROOF_SHARE = 3  # of the multiplications in the forward passes of the last round
+PROOF_EFFORTS = 0.01, 0.1  # the least and the most for one attempt
+PROOF_SHARE = 2  # of the multiplications in the forward passes of the last round
 
 
 class Finding(NamedTuple):
@@ -33,7 +33,11 @@ class Judge:
     def __init__(self, task: Task, settings: Settings) -> None:
         self.task, self.settings = task, settings
         sampled = settings.check_trials and settings.verification == "none"
-        self._length = task.drawn_length(settings.check_length, settings.sampling) if sampled else None
+        self._length = (
+            task.drawn_length(settings.check_length or settings.lengths[-1], settings.sampling)
+            if sampled
+            else None
+        )
         self.longest = 0 if not sampled else task.longest if self._length is None else self._length
         """Of the sample's words."""
 
@@ -56,21 +60,24 @@ class Judge:
         settings, machine = self.settings, self.task.machine
         if settings.verification == "none" or machine is None:
             return Finding(self.validates(network, trial), self.longest)
+        work = PROOF_SHARE * symbols * network.structure.wiring.work
+        effort, prover = float(np.clip(work / WORK, *PROOF_EFFORTS)), Prover(network, machine)
+        # Each try at a proof that fails is followed by a search.
+        steps = [
+            (prover.with_intervals, effort, QUICK_EFFORT),
+            (prover.with_zonotopes, effort if thorough else PROOF_EFFORTS[0], THOROUGH_EFFORT * thorough),
+        ]
         with single_threaded_blas():
-            words, found = wrong_words(network, machine, lambda *_: report(trial, "refuting"))
-            attempts, searches, seed = [], [found], settings.seed + trial
-            effort = np.clip(PROOF_SHARE * symbols * network.structure.wiring.work / WORK, *PROOF_EFFORTS)
-            prover = Prover(network, machine)
-            for method, refuting in ((prover.with_intervals, QUICK_EFFORT), (prover.with_zonotopes, THOROUGH_EFFORT * thorough)):  # fmt: skip
-                if not searches[-1].counterexample and settings.verification == "prove":
-                    attempts.append(method(effort, lambda *_: report(trial, "proving")))
-                if searches[-1].counterexample or (attempts and attempts[-1].certificate) or not refuting:
+            words, found = wrong_words(network, machine, report)
+            attempts, longest = list[Attempt](), found.longest
+            for method, proving, refuting in steps:
+                if not found.counterexample and settings.verification == "prove":
+                    attempts.append(method(proving, report))
+                if found.counterexample or (attempts and attempts[-1].certificate) or not refuting:
                     break
-                searches.append(
-                    search(network, machine, refuting, seed, lambda *_: report(trial, "refuting"))
-                )
-        last: Refutation = searches[-1]
-        if last.counterexample and not words:
-            words = [np.array(machine.encode(last.counterexample), np.int32)]
-        verification = verdict_of(network, machine, last, attempts)
-        return Finding(not words, max(found.longest for found in searches), verification, tuple(words))
+                found = search(network, machine, refuting, settings.seed + trial, report)
+                longest = max(longest, found.longest)
+        if found.counterexample and not words:
+            words = [np.array(machine.encode(found.counterexample), np.int32)]
+        verification = verdict_of(network, machine, found, attempts)
+        return Finding(not words, longest, verification, tuple(words))

@@ -13,7 +13,8 @@ DEFAULT_RECIPE = "robust"
 
 _ONE_RATE: dict[str, Any] = dict.fromkeys(name for name in SETTINGS if name.endswith("_learning_rate"))
 
-_BOUNDED = Settings(
+# Whole words of up to 40 symbols, and a sample of longer ones to decide the stop.
+_SAMPLED = Settings(
     hidden_size=None,
     hidden_bias=True,
     input_range=5.0,
@@ -51,42 +52,72 @@ _BOUNDED = Settings(
 RECIPES: Mapping[str, Settings] = MappingProxyType(
     {
         "paper": Settings(),
-        "bounded": _BOUNDED,
+        "bounded": replace(_SAMPLED, check_length=None),
         "robust": replace(
-            _BOUNDED,
+            _SAMPLED,
             input_range=2.0,
             feedback_scale=0.7,
-            trials=2_560_000,
-            batch_size=64,
+            trials=2_048_000,
             lengths=(4,),
             patience=1024,
-            pass_trials=2048,
-            pass_accuracy=0.93,
+            pass_trials=1024,
+            pass_accuracy=0.85,
             window=None,
             hidden_noise=0.1,
-            saturation=0.3,
+            saturation=4.0,
             optimizer="muon",
             muon_momentum=0.9,
-            weight_decay=0.03,
+            weight_decay=0.05,
             learning_rate=0.003,
             input_learning_rate=0.02,
             feedback_learning_rate=0.005,
             readout_learning_rate=0.003,
             learning_rate_decay=0.0,
             round_rate=4.0,
+            muon_steps=3,
             verification="prove",
         ),
     }
 )
 
 
-def resolve(recipe: str | Settings = DEFAULT_RECIPE, **overrides: Any) -> Settings:
-    """The recipe's settings with the overrides applied and checked."""
+_CURRICULUM = "lengths", "curriculum", "mix_lengths", "patience", "pass_trials", "pass_accuracy"
+_OPTIMIZER = (*_ONE_RATE, "learning_rate", "weight_decay")
+
+
+def _adapted(robust: Settings, listed: bool, overrides: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The default recipe for these overrides, and what they imply, so that each keeps its plain meaning."""
+    checks = replace(
+        _SAMPLED, **{name: overrides[name] for name in overrides.keys() & {"lengths", "check_length"}}
+    )
+    is_bounded = "check_length" in overrides and (checks.check_length or 0) <= checks.lengths[-1]
+    if listed or (is_bounded and not overrides.keys() & {"window", "verification"}):
+        return _SAMPLED, {}
+    shared: list[str] = []
+    if (
+        overrides.keys() & {"lengths", "curriculum"}
+        or overrides.get("supervision") == "last"
+        or overrides.get("window") == 0
+    ):
+        shared += _CURRICULUM
+    if overrides.get("optimizer", "muon") != "muon":
+        shared += _OPTIMIZER
+    if overrides.get("train_feedback") == "diagonal":
+        shared.append("weight_decay")
+    if overrides.get("check_accuracy", 1) != 1:
+        shared.append("verification")
+    return robust, {name: getattr(_SAMPLED, name) for name in shared}
+
+
+def resolve(recipe: str | Settings = DEFAULT_RECIPE, listed: bool = False, /, **overrides: Any) -> Settings:
+    """The recipe's settings with the overrides applied and checked. `listed` is true for a data set."""
     base = recipe if isinstance(recipe, Settings) else RECIPES[choice("recipe", recipe, list(RECIPES))]
     for name in overrides:
         if name not in SETTINGS:
             raise SettingError(f"There is no setting {name!r}.{suggestion(name, SETTINGS)}")
-    implied = dict(_ONE_RATE) if "learning_rate" in overrides else {}
+    base, implied = _adapted(base, listed, overrides) if base is RECIPES[DEFAULT_RECIPE] else (base, {})
+    if "learning_rate" in overrides:
+        implied |= _ONE_RATE
     if overrides.get("feedback_matrix") is not None:
         implied |= {"feedback_init": "matrix", "feedback_scale": 1.0, "hidden_size": None}
     if overrides.get("target_lyapunov") is not None and "feedback_scale" in overrides:
@@ -96,6 +127,7 @@ def resolve(recipe: str | Settings = DEFAULT_RECIPE, **overrides: Any) -> Settin
     return replace(base, **implied | overrides) if overrides else base
 
 
-def automatic_width(transitions: int) -> int:
+def automatic_width(transitions: int, endless: bool) -> int:
     """The hidden size for a task with this many transitions, when `hidden_size` is unset."""
-    return 64 if transitions <= 12 else 128 if transitions <= 200 else 256
+    widths = {12: 64, 64: 96, 128: 128, 256: 160} if endless else {12: 64, 200: 128}
+    return next((width for most, width in widths.items() if transitions <= most), 256)

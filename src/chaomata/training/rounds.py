@@ -11,10 +11,11 @@ from chaomata.arrays import Integers
 from chaomata.backends.cpu.plan import LONG_WORDS, Memory
 from chaomata.training.settings import Settings
 
-FIRST_ROUND = 1.5  # times the trials before it
-FEWEST_UPDATES = 300
-REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.4, 3
+FIRST_ROUND = 2.5  # times the trials before it
+FEWEST_UPDATES = 1000
+REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.15, 2
 REPLAYING = 0.7  # the share of new words that begin as a counterexample
+VIGOUR = 0.3
 LEAK = 0.04
 
 
@@ -33,7 +34,7 @@ class Rounds:
     def _begin(self, trials: float, **changes: Any) -> None:
         trial = self.memory.progress["trial"][0]
         changes |= {"start": trial, "stop": min(trial + int(trials), self.settings.trials), "endless": 1}
-        for name, value in (changes | {"replaying": REPLAYING, "leak": LEAK}).items():
+        for name, value in (changes | {"replaying": REPLAYING, "leak": LEAK, "vigour": VIGOUR}).items():
             self.course[name] = value
 
     def begin_full(self, to_the_end: bool = False) -> None:

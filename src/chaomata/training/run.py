@@ -108,6 +108,9 @@ class Run:
         return {
             "task": self.name,
             "status": self.status,
+            "verdict": self.verdict,
+            "counterexample": self.verification and self.verification.counterexample,
+            "longest_word": self.longest_word,
             "score": self.score,
             "accuracy": self.test.accuracy,
             "baseline": self.baseline,
@@ -126,7 +129,7 @@ class Run:
         outcome = {
             "solved": f"Solved {self.name} after {self.trials_to_solve or 0:,} trials",
             "unsolved": f"Did not solve {self.name} in {self.trials:,} trials"
-            + ("" if data else f"; got to length {length} of {max(self.reached)}"),
+            + ("" if data or self.settings.window else f"; got to length {length} of {max(self.reached)}"),
             "diverged": f"Diverged on {self.name} after {self.trials:,} trials",
         }[self.status]
         network, where = self.network, "on held-out data" if data else f"at length {self.test_length:,}"
@@ -147,7 +150,17 @@ class Run:
                     else "never reached the last length."
                 )
             )
-        return "\n".join(lines)
+        return "\n".join(lines + self._verdict_lines())
+
+    def _verdict_lines(self) -> list[str]:
+        longest = f"No word longer than {self.longest_word:,} affected the weights or the stop."
+        if (found := self.verification) is None:
+            return [f"Nothing was verified, so it may be wrong on other words. {longest}"]
+        headline = found.headline
+        if found.verdict == "unknown":
+            lacking = "none was sought" if self.settings.verification == "refute" else "none was found"
+            headline = f"unknown: The refuter found no wrong answer. That is no proof, and {lacking}."
+        return [headline, *found.notes]
 
     def __repr__(self) -> str:
         return f"<Run on {self.name!r}: {self.status}, score={self.score:.3f}, trials={self.trials:,}>"

@@ -197,10 +197,10 @@ class Settings:
         0,
         10**9,
     )
-    check_length: int = _setting(
+    check_length: int | None = _setting(
         1000,
         SCORING,
-        "Their greatest length. Each other is a third of the last, down to 1.",
+        "Their greatest length. Each other is a third of the last, down to 1. Unset, the curriculum's last.",
         1,
         limits.LENGTH,
     )

@@ -1,6 +1,6 @@
 """Train one network."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from chaomata.cells import cell_name, make_structure
@@ -8,7 +8,7 @@ from chaomata.errors import SettingError
 from chaomata.models.load import ModelLike, load_network
 from chaomata.progress import progress_bar
 from chaomata.tasks.load import TaskLike, load_task, load_test
-from chaomata.training.initial import check_supervision, settings_of
+from chaomata.training.initial import check_given, settings_of
 from chaomata.training.recipes import DEFAULT_RECIPE, resolve
 from chaomata.training.run import Run
 from chaomata.training.settings import Settings
@@ -43,7 +43,7 @@ def make_trainer(
     test: TaskLike | None,
     settings: dict[str, Any],
 ) -> Trainer:
-    chosen = resolve(recipe, **settings)
+    chosen = resolve(recipe, (loaded := load_task(task)).listed, **settings)
     given = None if network is None else load_network(network)
     if given is not None:
         structure = given.structure
@@ -61,14 +61,21 @@ def make_trainer(
                 raise SettingError(f"{name} is {asked!r}, but the network's is {own[name]!r}.")
     if given is not None and settings.get("target_lyapunov") is not None:
         raise SettingError("target_lyapunov sets a new network's weights, so it cannot go with network.")
-    check_supervision(loaded := load_task(task), settings)
+    check_given(loaded, settings)
     return Trainer(loaded, chosen, given, load_test(test))
 
 
-def train_on(trainer: Trainer, progress: bool | None) -> Iterator[None]:
-    """Train to the end, and yield wherever a checkpoint can be taken."""
-    with progress_bar("Training", trainer.settings.trials, progress) as report:
+def train_on(
+    trainer: Trainer, progress: bool | None, poll: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Train to the end, and yield wherever a checkpoint can be taken. `poll` may raise to stop the judge."""
+    with progress_bar("Training", trainer.settings.trials, progress) as show:
+
+        def report(*_: object) -> None:
+            poll()
+            show(trainer.trial, f"trial {trainer.trial:,}, judging")
+
         while not trainer.done:
-            trainer.advance()
-            report(trainer.trial, f"trial {trainer.trial:,}, length {trainer.length}")
+            trainer.advance(report=report)
+            show(trainer.trial, f"trial {trainer.trial:,}, {trainer.stage}")
             yield

@@ -24,6 +24,11 @@ from chaomata.training.settings import Settings
 from chaomata.training.target import solve_scale
 from chaomata.training.workspace import NEVER, check_memory, make_member, make_shape
 
+
+class Stopped(Exception):
+    """For a `report` to raise, to stop the judge."""
+
+
 CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
 
 
@@ -76,9 +81,11 @@ class Trainer:
         return int(self.memory.progress["trial"][0])
 
     @property
-    def length(self) -> int:
-        """The curriculum's current length."""
-        return int(self.plan.curriculum.lengths[self.memory.progress["stage"][0]])
+    def stage(self) -> str:
+        """What it is training on."""
+        if self._course["endless"]:
+            return "endless words"
+        return f"length {self.plan.curriculum.lengths[self.memory.progress['stage'][0]]}"
 
     @property
     def done(self) -> bool:

@@ -49,18 +49,20 @@ class Verification:
     def counterexample(self) -> tuple[str, ...] | None:
         return self.refutation.counterexample if self.refutation else None
 
-    def __repr__(self) -> str:
+    @property
+    def headline(self) -> str:
+        """The verdict in one line."""
         if self.refutation:
-            lines = [f"refuted: {self.refutation}"]
-        elif self.certificate:
-            lines = [
-                f"proved: The network is right on {self.scope}, however long, in float32.",
-                self.tried[-1],
-            ]
-        else:
-            lines = ["unknown: Neither a proof nor a wrong answer was found."]
-            lines += [f"- {sentence}" for sentence in self.tried]
-        return "\n".join([*lines, *self.notes, *[HARDENED] * self.hardened])
+            return f"refuted: {self.refutation}"
+        if self.certificate:
+            return f"proved: The network is right on {self.scope}, however long, in float32."
+        return "unknown: Neither a proof nor a wrong answer was found."
+
+    def __repr__(self) -> str:
+        details = {"proved": self.tried[-1:], "unknown": [f"- {sentence}" for sentence in self.tried]}
+        return "\n".join(
+            [self.headline, *details.get(self.verdict, ()), *self.notes, *[HARDENED] * self.hardened]
+        )
 
 
 def verify(

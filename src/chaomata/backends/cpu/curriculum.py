@@ -6,6 +6,8 @@ from chaomata.backends.cpu.plan import Curriculum, Memory, Plan
 from chaomata.backends.cpu.sampling import below, random_bits
 from chaomata.compiler.jit import inner
 
+EASING, RECOVERY, LEAST_VIGOUR = 0.85, 1.1, 0.05
+
 
 @inner
 def next_length(plan: Plan, memory: Memory) -> int:
@@ -34,6 +36,7 @@ def end_batch(plan: Plan, memory: Memory) -> bool:
     if progress.seen >= curriculum.window:
         passed = curriculum.streak or progress.right >= curriculum.accuracy * progress.seen
         progress.seen = progress.right = 0
+        course.vigour = min(1.0, max(LEAST_VIGOUR, course.vigour * (RECOVERY if passed else EASING)))
     if course.endless:
         return progress.trial >= course.stop or (passed and not course.peak)
     is_over = progress.trial - memory.reached[progress.stage] >= curriculum.patience

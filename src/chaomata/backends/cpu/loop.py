@@ -164,7 +164,8 @@ def _schedule(plan: Plan, memory: Memory) -> tuple[float, float]:
         return pace, 0.0
     done = (trial - course.start) / (course.stop - course.start)
     rise = min(1.0, max(0.0, 2 * done - 0.4)) if course.rising else 1.0
-    return pace * course.peak * min(1.0, 2 * (1 - done)), plan.saturation * rise
+    peak = max(min(1.0, course.peak), course.peak * course.vigour)
+    return pace * peak * min(1.0, 2 * (1 - done)), plan.saturation * rise * course.vigour
 
 
 @entry

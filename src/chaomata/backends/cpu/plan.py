@@ -35,6 +35,7 @@ COURSE = np.dtype(
         ("stop", np.int64),  # the trial at which the loop reports that it is over
         ("peak", np.float64),  # its factor on the rates, before they fall; 0 outside the rounds
         ("rising", np.int64),  # 1 if its saturation starts from 0
+        ("vigour", np.float64),  # from 1 down, while windows go wrong: it eases the rates and the saturation
         ("leak", np.float64),
         # The loop does not read the rest.
         ("full_trials", np.int64),  # in the last full round

@@ -13,9 +13,10 @@ from chaomata.backends.cpu.sampling import Policy, below, first_above, random_bi
 from chaomata.compiler.jit import inner
 
 MOOD_CHANGE = 0.4  # the chance, at each window
-PERIODIC, SKEWED = 0.15, 0.5  # A mood is a uniform number, and these are the ends of two kinds.
+PERIODIC, SKEWED, EVEN = 0.12, 0.4, 0.65  # A mood is a uniform number, and these are the ends of three kinds.
 FAVOURITES, LONGEST_PERIOD = 3, 6
 PROBING, MOODY_PROBING = 0.3, 0.09  # the chance, at each step, to begin telling the state from a rival
+RUNAWAY = 1e3  # A word ends once the mean size of its state passes this, before it can overflow.
 SHORTEST_TAIL = 4
 REPLAY_ENDING = 0.7  # the chance that a word ends with the window in which its counterexample does
 
@@ -27,7 +28,7 @@ def _chance(key: np.uint64, counter: int, probability: Any) -> bool:
 
 @inner
 def _by_policy(policy: Policy, state: int, mood: np.uint64, age: int, bits: np.uint64) -> int:
-    """A periodic mood repeats its random numbers, and a skewed one favours a few symbols."""
+    """A periodic mood repeats its random numbers, a skewed one favours a few symbols, and an even one none."""
     shares, kind, own = policy.shares[state], uniform(mood), random_bits(mood, 0)
     if kind < PERIODIC:
         bits = random_bits(own, age % (1 + below(own, LONGEST_PERIOD)))
@@ -35,6 +36,10 @@ def _by_policy(policy: Policy, state: int, mood: np.uint64, age: int, bits: np.u
         symbol = below(random_bits(own, below(random_bits(bits, 0), 1 + below(own, FAVOURITES))), len(shares))
         share = shares[symbol] - (shares[symbol - 1] if symbol else 0)
         if _chance(bits, 1, min(0.95, 4 * len(shares) * share)):
+            return symbol
+    elif kind < EVEN:
+        symbol = below(random_bits(bits, 0), len(shares))
+        if policy.next_state[state, symbol] >= 0:
             return symbol
     return first_above(shares, 0, len(shares), bits)
 
@@ -130,12 +135,15 @@ def end_windows(plan: Plan, policy: Policy, memory: Memory, first: int, count: i
             _remember(policy, memory, first + row, reader.first + read, key)
         ending = REPLAY_ENDING if reader.stop else policy.ending[reader.state]
         ends = reader.place == reader.stop and _chance(key, -7, ending)
-        if wrong or ends or policy.shares[reader.state, -1] == 0:
+        size = np.float32(0)
+        for item in range(memory.carried.shape[1]):
+            memory.carried[first + row, item] = memory.states[steps, row, item]
+            size += abs(memory.states[steps, row, item])
+        ends |= policy.shares[reader.state, -1] == 0 or not size < RUNAWAY * memory.carried.shape[1]
+        if wrong or ends:
             reader.age = 0
         elif reader.place == reader.stop:
             reader.place = reader.stop = 0
-        for item in range(memory.carried.shape[1]):
-            memory.carried[first + row, item] = memory.states[steps, row, item]
 
 
 @inner
