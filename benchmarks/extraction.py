@@ -6,7 +6,7 @@ python benchmarks/extraction.py [--seeds 10] [--only TEXT ...] [--networks FOLDE
 import statistics
 
 from measuring import print_table, timed
-from population import chosen, default_network, population_options
+from population import chosen, sampled_network, population_options
 
 import chaomata as cm
 
@@ -33,7 +33,7 @@ def rows(options):
     for task, truth in tasks(options.public):
         if chosen(task, options):
             found = [
-                timed(recovers, default_network(task, seed, options.networks), truth)
+                timed(recovers, sampled_network(task, seed, options.networks), truth)
                 for seed in options.seeds
             ]
             seconds, exact = zip(*found, strict=True)

@@ -1,74 +1,143 @@
-"""Train with the default recipe on seeds that it was not tuned on, and print a Markdown table.
+"""Train with the default recipe on seeds that it was not tuned on, and print Markdown tables.
 
-python benchmarks/recipe.py [--seeds 10] [--only TEXT ...] [--networks FOLDER] [--public FOLDER]
+python benchmarks/recipe.py [usual] [new] [gated] [time] [--seeds 10] [--only TEXT ...] [--public FOLDER]
+
+usual, new  How runs end on 30 machines that the recipe was tuned on, and on 20 that it was not. Each solved
+            network then goes through `verify` with another seed.
+gated       The same for GRUs and LSTMs, on those of both sets that have up to 12 transitions.
+time        Five hard machines, beside the recipe of release 0.1.0 on the same kernels.
 """
 
-import time
+from collections import Counter
 
 import numpy as np
-from measuring import print_table
-from population import chosen, population_options, public_machines, saved_path
+from measuring import print_table, timed
+from population import SAMPLED, chosen, population_options, usual_machines
 
 import chaomata as cm
+from chaomata.training.train import make_trainer
 
-LAST_STEP_ONLY = ["parity_check", "even_pairs", "cycle_navigation", "modular_arithmetic"]
-EVERY_STEP = [
-    *(f"tomita:{number}" for number in range(1, 8)),
-    "ring:3",
-    "symmetric:3",
-    "alternating:5",
-    "symmetric:5",
-]
+PARTS = "usual", "new", "gated", "time"
+NEW = (
+    "cerny:5", "ring:7", "clock:9", "tomita:6", "flip_flop:2", "flip_flop:4", "dyck:1,5", "dyck:2,2", "cyclic:11",
+    "dihedral:6", "symmetric:4", "alternating:4,all", "random:5,2,71", "random:12,4,72", "random:30,3,73",
+)  # fmt: skip
+NEW_DFAS = (6, 2, 74), (10, 3, 75), (25, 2, 76)
+NEW_MEALY = (8, 5, 77), (16, 6, 78)
+HARD = "symmetric:5", "alternating:5", "modular_arithmetic", "mosquitto", "tcp_client"
+RIGHT = 0.99  # of 1,000 words of length 1,000
+SPACING = 1.1  # between the trials at which that is tested
 
 
-def row(machine, supervision, seeds, folder):
-    """Success is 99.9% over lengths 41 to 500 with last-step labels, and otherwise 99% at length 1,000."""
-    found = []
-    for seed in seeds:
-        began = time.perf_counter()
-        run = cm.train(machine, supervision=supervision, seed=seed)
-        seconds = time.perf_counter() - began
-        if supervision == "last":
-            accuracy = np.mean([run.accuracy(length, 16) for length in range(41, 501)])
-        else:
-            accuracy = run.accuracy(1000, 1000)
-        if folder is not None and supervision == "every":
-            run.network.save(saved_path(folder, machine.name, seed), overwrite=True)
-        found.append((accuracy, run.solved, run.trials, seconds))
-    accuracy, solved, trials, seconds = np.transpose(found)
-    return [
-        f"`{machine.name}`",
-        supervision,
-        run.network.hidden_size,
-        f"{np.sum(accuracy >= (0.999 if supervision == 'last' else 0.99))} of {len(seeds)}",
-        f"{accuracy.min():.2%}",
-        f"{solved.sum():.0f}",
-        f"{np.median(trials):,.0f}",
-        f"{np.median(seconds):.1f}",
+def random_machine(states, symbols, seed, outputs=None):
+    """A DFA, or a Mealy machine with so many outputs. Neither shows its state."""
+    table, random = (
+        cm.load_machine(f"random:{states},{symbols},{seed}").transitions,
+        np.random.default_rng(seed),
+    )
+    name = f"{'mealy' if outputs else 'dfa'} {states} × {symbols}"
+    if outputs:
+        return cm.Machine.from_table(table, random.integers(outputs, size=table.shape), name=name)
+    return cm.Machine.from_table(table, accepting=random.permutation(states)[: states // 2], name=name)
+
+
+def new_machines():
+    drawn = [random_machine(*sizes) for sizes in NEW_DFAS] + [
+        random_machine(*sizes, 3) for sizes in NEW_MEALY
+    ]
+    return [*map(cm.load_machine, NEW), *drawn]
+
+
+def outcome_rows(machines, seeds, cells=("tanh",)):
+    totals = Counter()
+    for machine, cell in ((machine, cell) for machine in machines for cell in cells):
+        seconds, runs = zip(*(timed(cm.train, machine, cell=cell, seed=seed) for seed in seeds), strict=True)
+        later = (cm.verify(run.network, machine, seed=1).verdict for run in runs if run.solved)
+        counts = {
+            "runs": len(runs),
+            "solved": sum(run.solved for run in runs),
+            "proved": sum(run.verdict == "proved" for run in runs),
+            "refuted": sum(verdict == "refuted" for verdict in later),
+        }
+        totals.update(counts)
+        medians = f"{np.median([run.trials for run in runs]):,.0f}", f"{np.median(seconds):.1f}"
+        yield [f"`{machine.name}`", runs[0].network.structure, *counts.values(), *medians]
+    yield ["All", "", *totals.values(), "", ""]
+
+
+def is_right(network, machine):
+    return all(
+        cm.evaluate(network, machine, 1000, count=count, seed=1).accuracy >= least
+        for count, least in ((32, 0.9), (1000, RIGHT))
+    )
+
+
+def times(machine, seed, recipe="robust", **settings):
+    """Seconds until the network is first right at length 1,000, and for the whole run. Those tests are not timed."""
+    spent, trainer = timed(make_trainer, machine, recipe, None, None, settings | {"seed": seed})
+    right, mark = np.inf, 2048
+    while not trainer.done:
+        spent += timed(trainer.advance, mark if right == np.inf else None)[0]
+        if right == np.inf and (trainer.trial >= mark or trainer.is_due or trainer.done):
+            right, mark = (
+                spent if is_right(trainer.network(), machine) else np.inf,
+                int(SPACING * trainer.trial),
+            )
+    return right, spent + timed(trainer.result)[0]
+
+
+def time_rows(machines, seeds):
+    gains = []
+    for machine in machines:
+        old, new = np.median(
+            [[times(machine, seed, **SAMPLED), times(machine, seed)] for seed in seeds], axis=0
+        )
+        gains.append(old / new)
+        yield [
+            f"`{machine.name}`",
+            *(f"{x:.1f}" for row in zip(old, new, old / new, strict=True) for x in row),
+        ]
+    yield [
+        "Geometric mean",
+        *(x for gain in np.exp(np.log(gains).mean(axis=0)) for x in ("", "", f"{gain:.1f}")),
     ]
 
 
 def main():
-    options = population_options(__doc__)
-    tasks = [(cm.load_machine(name), "last") for name in LAST_STEP_ONLY]
-    tasks += [
-        (machine, "every")
-        for machine in [*map(cm.load_machine, EVERY_STEP), *public_machines(options.public)]
-    ]
-    cm.train("parity_check", trials=1)
-    print_table(
-        [
-            "Machine",
-            "Labels",
-            "Units",
-            "Successes",
-            "Worst accuracy",
-            "Stopped as solved",
-            "Median trials",
-            "Median seconds",
-        ],
-        (row(*task, options.seeds, options.networks) for task in tasks if chosen(task[0], options)),
+    options = population_options(__doc__, PARTS)
+    usual, new = (
+        [x for x in some if chosen(x, options)] for some in (usual_machines(options.public), new_machines())
     )
+    cm.train("parity_check", trials=64)
+    small = [machine for machine in usual + new if machine.table.next_state.size <= 12]
+    header = [
+        "Machine",
+        "Network",
+        "Runs",
+        "Solved",
+        "Proved",
+        "Solved, then refuted",
+        "Median trials",
+        "Median seconds",
+    ]
+    for part, machines, cells in (
+        ("usual", usual, ["tanh"]),
+        ("new", new, ["tanh"]),
+        ("gated", small, ["gru", "lstm"]),
+    ):
+        if part in options.parts:
+            print_table(header, outcome_rows(machines, options.seeds, cells))
+    if "time" in options.parts:
+        hard = [machine for machine in usual if any(name in machine.name for name in HARD)]
+        columns = (
+            "Right at 1,000: 0.1.0, s",
+            "Now, s",
+            "Times sooner",
+            "Whole run: 0.1.0, s",
+            "Now, s",
+            "Times sooner",
+        )
+        print_table(["Machine", *columns], time_rows(hard, options.seeds))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python benchmarks/refutation.py [--seeds N] [--cells tanh gru] [--efforts 0.03 0.3] [--quick]
 
-Every network is trained with the defaults and answers 1,000 random words of its training length rightly.
+Every network is trained until it passes a sample, and answers 1,000 random words of its training length rightly.
 Random testing gets, for each network, the processor time of a search by `refute` that finds nothing.
 """
 
@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from itertools import cycle, product
 
 import numpy as np
+from population import SAMPLED
 
 import chaomata as cm
 from chaomata.tasks.trials import draw_words
@@ -33,7 +34,7 @@ SHAPES = ((2_000, 16), (40, 512), (200, 128), (20_000, 16))  # length and words,
 def passing(cell: str, tasks: tuple[str, ...], seeds: int) -> Iterator[tuple[cm.Network, cm.Machine]]:
     for task, seed in product(tasks, range(seeds)):
         machine = cm.load_machine(task)
-        run = cm.train(machine, cell=cell, seed=seed, progress=False)
+        run = cm.train(machine, **SAMPLED, cell=cell, seed=seed, progress=False)
         if cm.evaluate(run.network, machine, max(run.settings.lengths), seed=1).accuracy == 1:
             yield run.network, machine
 

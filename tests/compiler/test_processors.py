@@ -1,13 +1,14 @@
 """Code for other processors: their tilings run here, and their instructions are read from the compiler."""
 
 import re
+from dataclasses import replace
 
 import llvmlite.binding as llvm
 import oracle
 import pytest
 
 import chaomata as cm
-from chaomata.backends.cpu import passes
+from chaomata.backends.cpu.launch import WRITERS
 from chaomata.backends.cpu.layout import Shape
 from chaomata.backends.cpu.plan import Passes
 from chaomata.cells import make_structure
@@ -52,7 +53,8 @@ def test_passes_compile_to_full_width_multiply_adds(name, rows):
     llvm.initialize_all_asmprinters()
     target, multiply_add = PROCESSORS[name]
     shape = Shape(make_structure("tanh", 2, 100, 3), rows, learns=True, lanes=target.lanes)
-    for routine in sorted(set(Passes._fields) - {"prepare", "pull"}):
-        assembly = target.machine().emit_assembly(routines.write(getattr(passes, routine), shape, target))
+    shape = replace(shape, orthogonal=frozenset(["rnn.weight_hh_l0"]))
+    for routine in sorted(set(Passes._fields) - {"prepare", "pull", "begin", "begin_gradient"}):
+        assembly = target.machine().emit_assembly(routines.write(WRITERS[routine], shape, target))
         assert re.search(multiply_add, assembly), routine
         assert not re.search(r"^\s+(callq?|bl|blr)\s", assembly, re.MULTILINE), routine

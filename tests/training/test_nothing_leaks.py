@@ -60,10 +60,10 @@ RUN = ["train", "ring:3", "--trials", "150000", "--no-stop-when-solved", "--test
 def interrupt_after(chunks, number, monkeypatch):
     advance, calls = Trainer.advance, iter(range(10**6))
 
-    def interrupted(self):
+    def interrupted(self, **options):
         if next(calls) == chunks:
             signal.raise_signal(number)
-        advance(self)
+        advance(self, **options)
 
     monkeypatch.setattr(Trainer, "advance", interrupted)
 
@@ -86,7 +86,7 @@ def test_ctrl_c_keeps_a_checkpoint_for_the_same_command(command, tmp_path, monke
     assert (tmp_path / "cut/run.checkpoint").read_bytes() == kept
     assert command(*RUN, "--out", tmp_path / "cut").status == 0 and "Going on from trial" in caplog.text
     whole, cut = ({x.name: x.read_bytes() for x in (tmp_path / name).iterdir()} for name in ("whole", "cut"))
-    assert whole == cut and len(cut) == 3
+    assert whole == cut and len(cut) == 4
 
 
 def test_a_damaged_checkpoint_starts_again(command, tmp_path):

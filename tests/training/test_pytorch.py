@@ -5,6 +5,8 @@ import oracle
 import pytest
 
 import chaomata as cm
+from chaomata.training.recipes import resolve
+from chaomata.training.trainer import Trainer
 
 pytestmark = pytest.mark.peers
 torch = pytest.importorskip("torch")
@@ -79,10 +81,7 @@ def test_training_steps(cell, chosen, make):
         "epsilon": 1e-4,
     } | chosen
     run = cm.train(MACHINE, "paper", cell=cell, learning_rate=0.03, trials=3 * chosen["batch_size"], **chosen)
-    model = Model(cell).double()
-    model.load_state_dict(
-        {name: torch.from_numpy(array) for name, array in run.initial_network.state_dict().items()}
-    )
+    model = module_of(run.initial_network, cell, 19)
     optimizer = make(model.parameters())
     for batch in oracle.uniform_batches(MACHINE, run.settings):
         labels = torch.tensor([list(labels.values()) for _, labels in batch]).long().T
@@ -179,3 +178,113 @@ def test_files_of_other_architectures_are_refused_by_name(options, name, tmp_pat
 def test_a_container_with_layers_of_no_known_place_is_refused(layer, name):
     with pytest.raises(cm.ChaomataError, match=name):
         cm.from_torch(nn.ModuleDict(dict(Model("gru").named_children(), extra=layer)))
+
+
+def module_of(network, cell, size):
+    model = Model(cell, size).double()
+    model.load_state_dict({name: torch.from_numpy(array) for name, array in network.state_dict().items()})
+    return model
+
+
+@pytest.mark.parametrize(
+    ("cell", "size", "steps"), [("tanh", 19, 5), ("gru", 21, 3), ("tanh", 100, 5), ("lstm", 57, 2)]
+)
+def test_muon(cell, size, steps, monkeypatch):
+    """PyTorch orthogonalises in bfloat16, which is turned off here."""
+    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)
+    chosen = {
+        "optimizer": "muon",
+        "muon_steps": steps,
+        "muon_momentum": 0.8,
+        "weight_decay": 0.1,
+        "epsilon": 1e-4,
+    }
+    chosen |= {
+        "batch_size": 37,
+        "hidden_size": size,
+        "hidden_bias": True,
+        "lengths": [7],
+        "loss": "cross_entropy",
+    }
+    run = cm.train(MACHINE, "paper", cell=cell, learning_rate=0.01, trials=3 * 37, **chosen)
+    model = module_of(run.initial_network, cell, size)
+    rest = [weight for weight in model.parameters() if weight is not model.rnn.weight_hh_l0]
+    optimizers = (
+        torch.optim.Muon(
+            [model.rnn.weight_hh_l0], 0.01, 0.1, 0.8, ns_steps=steps, adjust_lr_fn="match_rms_adamw"
+        ),
+        torch.optim.AdamW(rest, 0.01, eps=1e-4, weight_decay=0.1),
+    )
+    for batch in oracle.uniform_batches(MACHINE, run.settings):
+        model.zero_grad()
+        outputs = model(np.array([word for word, _ in batch]).T)[-1]
+        nn.functional.cross_entropy(
+            outputs, torch.tensor([labels[6] for _, labels in batch]).long()
+        ).backward()
+        for optimizer in optimizers:
+            optimizer.step()
+    oracle.assert_same_change(run, cm.from_torch(model.float()).parameters)
+
+
+@pytest.mark.parametrize("cell", ["tanh", "gru"])
+def test_windows_carry_the_state_and_their_gradient_has_the_penalty_and_the_leak(cell):
+    """One update by plain descent, from the documented loss, after others have left words under way."""
+    chosen = {
+        "optimizer": "sgd",
+        "learning_rate": 0.3,
+        "clip": 0,
+        "hidden_noise": 0,
+        "round_rate": 1,
+        "window": 4,
+    }
+    trainer = Trainer(
+        MACHINE, resolve(cell=cell, hidden_size=19, learn_start=True, pass_trials=10**6, **chosen)
+    )
+    memory, course = trainer.memory, trainer.memory.course[0]
+    course["endless"] = 1
+    trainer.advance(3200)
+    for name, value in {
+        "start": trainer.trial,
+        "stop": 10**6,
+        "peak": 1,
+        "grip": 0.1,
+        "strength": 1,
+        "leak": 0.04,
+    }.items():
+        course[name] = value
+    before, carried = trainer.network(), torch.tensor(memory.carried[:, :19]).double()
+    trainer.advance(trainer.trial + 1)
+    going = torch.tensor(memory.readers["first"] > 0)
+    assert 0 < going.sum() < 32
+    p = {name: torch.tensor(x).double().requires_grad_() for name, x in before.state_dict().items()}
+
+    def tanh(x):
+        return x.tanh() + 0.04 * (x - x.detach())
+
+    def sigmoid(x):
+        return x.sigmoid() + 0.01 * (x - x.detach())
+
+    h, loss, faults = torch.where(going[:, None], carried, p["start.h_l0"]), 0, torch.zeros(32)
+    for symbols, labels in zip(
+        torch.tensor(memory.symbols).long(), torch.tensor(memory.labels).long(), strict=True
+    ):
+        drive = p["rnn.weight_ih_l0"].T[symbols] + p["rnn.bias_ih_l0"]
+        fed = h @ p["rnn.weight_hh_l0"].T + p["rnn.bias_hh_l0"]
+        if cell == "tanh":
+            h, penalty = tanh(drive + fed), (3 - (drive + fed).abs()).relu()
+        else:
+            reset, keep, _ = (drive + fed).chunk(3, 1)
+            new = drive[:, 38:] + sigmoid(reset) * fed[:, 38:]
+            h = (1 - sigmoid(keep)) * tanh(new) + sigmoid(keep) * h
+            penalty = (3 - new.abs()).relu() + (6 - reset.abs()).relu() + (6 + keep).relu()
+        scores = h @ p["readout.weight"].T + p["readout.bias"]
+        losses = nn.functional.cross_entropy(scores, labels, reduction="none") * (faults < 2)
+        loss, faults = (
+            loss + (losses.mean() + 0.4 * penalty.mean()) / 4,
+            faults + (scores.argmax(1) != labels),
+        )
+    loss.backward()
+    for name, after in trainer.network().state_dict().items():
+        np.testing.assert_allclose(
+            (before.state_dict()[name] - after) / 0.3, p[name].grad, atol=2e-5, err_msg=name
+        )

@@ -209,11 +209,11 @@ class FastWeights(cm.Cell):
         return {"memory": 0.1 * ops.outer(key, key)}, key
 
 
-def test_a_state_that_is_too_large_is_unknown():
+def test_a_state_that_is_too_large_for_zonotopes_is_left_to_intervals():
     machine = cm.Machine.from_table([[0]], accepting=[0], symbols="a")
     weights = {"readout.weight": np.zeros((2, 150)), "readout.bias": [0, 1]}
-    result = cm.verify(with_cell(FastWeights(), machine, 150).with_weights(weights), machine, effort=0.01)
-    assert result.verdict == "unknown" and "too large" in result.tried[0] and "too large" in result.tried[-1]
+    prover = Prover(with_cell(FastWeights(), machine, 150).with_weights(weights), machine)
+    assert "too large" in prover.with_zonotopes(0.01).sentence and prover.with_intervals().certificate
 
 
 class NamedTanh(Minimal):

@@ -39,7 +39,7 @@ def by_checker(network, low, high, word):
     """The enclosures of the state and of the scores after each symbol. Both symbols are stepped together."""
     bounds, (middle, generators) = checker._Bounds(network), enclosures.box(low[None], high[None])
     for step, row in enumerate(word):
-        images = checker._Images(bounds, middle, generators, np.zeros(2, int), np.arange(2), boxes=not step)
+        images = bounds.images(middle, generators, np.zeros(2, int), np.arange(2), boxes=not step)
         middle, generators = images.middle[[row]], images.generators([row])
         scores, arithmetic = images.scores(images.shown.rows([row]))
         yield (

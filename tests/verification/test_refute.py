@@ -31,7 +31,7 @@ def test_a_right_network_is_not_refuted(cell):
     found = cm.refute(wired(machine, cell), machine, effort=0.05)
     assert found.counterexample is None
     assert "proves nothing" in repr(found)
-    assert len(found.tried) == 4
+    assert len(found.tried) == 5
 
 
 @pytest.mark.parametrize("cell", CELLS)

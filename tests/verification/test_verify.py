@@ -82,7 +82,7 @@ def test_such_a_fault_is_refuted():
 def test_only_the_checker_can_say_proved(monkeypatch):
     certificate = cm.verify(wired(MACHINE), MACHINE).certificate
     monkeypatch.setattr(
-        prove, "transition_boxes", lambda system: (replace(certificate, high=certificate.low), "")
+        prove.ClusterSearch, "search", lambda *_: (replace(certificate, high=certificate.low), "")
     )
     result = cm.verify(wired(MACHINE), MACHINE, effort=0)
     assert result.verdict == "unknown" and "checker rejected" in result.tried[0]

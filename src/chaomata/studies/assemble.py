@@ -23,11 +23,11 @@ TEXTS = ("status", "error", "verdict", "solved_by", "run")
 CURVES = ("curve_accuracy", "curve_loss", "curve_length")
 NUMBERS = (
     "score", "accuracy", "baseline", "trials", "trials_to_solve", "trials_to_last_length", "longest_length",
-    "lyapunov_before", "lyapunov_after", "feedback_scale_used", "longest_word",
+    "lyapunov_before", "lyapunov_after", "feedback_scale_used",
 )  # fmt: skip
 # For each variable, the axis that it has beyond the study's own.
 USUAL: dict[str, str | None] = {
-    **dict.fromkeys(("status", *NUMBERS, "solved_by", "error", "run")),
+    **dict.fromkeys(("status", *NUMBERS, "error", "run")),
     "accuracy_by_length": "length",
     "baseline_by_length": "length",
 }
@@ -91,8 +91,13 @@ def assemble(index: Record, store: Store) -> xr.Dataset:
     dimensions, axes = index["dimensions"], index["axes"]
     shape = tuple(map(len, dimensions.values()))
     variables = USUAL | {name: axis for key in index["study"]["measure"] for name, axis in EXTRA[key].items()}
-    if index["study"]["settings"].get("verification", "none") != "none" or "verification" in dimensions:
-        variables |= EXTRA["verdict"]
+    if verification := index["study"]["settings"].get("verification"):  # Some stored studies lack all three.
+        variables |= {"longest_word": None, "solved_by": None}
+        variables |= (
+            EXTRA["verdict"]
+            if verification != "none" or dimensions.keys() & {"recipe", "verification"}
+            else {}
+        )
     arrays = {
         name: np.full(shape, "", object)
         if name in TEXTS

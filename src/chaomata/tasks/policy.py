@@ -12,8 +12,8 @@ from chaomata.machines.minimize import is_sink
 
 LIFE = 100  # symbols in a word, on average, unless the machine is deep
 SINK_LIFE = 12
-ROUNDS, SWEEPS, STEP = 200, 4, 0.3
-MOST_WORK = 10**7  # rounds × transitions
+ROUNDS, SWEEPS, STEP = 100, 20, 0.1
+MOST_WORK = 2 * 10**6  # rounds × transitions
 MOST_PAIR_WORK = 10**8  # lengths × pairs of states × symbols
 WINDOWS = range(12, 65)
 

@@ -16,6 +16,9 @@ FEWEST_UPDATES = 1000
 REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.15, 2
 REPLAYING = 0.7  # the share of new words that begin as a counterexample
 VIGOUR = 0.3
+GENTLER = 0.25
+BROKEN = 0.9  # Below this accuracy at the end of a round, a repair is too short.
+STUCK = 0.99  # Below this accuracy at the end of a repair, even the replayed faults were not learned.
 LEAK = 0.04
 
 
@@ -29,15 +32,54 @@ class Rounds:
 
     @property
     def can_repair(self) -> bool:
-        return self.has_begun and self.course["repairs"] < MOST_REPAIRS
+        return self.has_begun and self.course["repairs"] < MOST_REPAIRS and self.course["accuracy"] >= BROKEN
 
     def _begin(self, trials: float, **changes: Any) -> None:
         trial = self.memory.progress["trial"][0]
         changes |= {"start": trial, "stop": min(trial + int(trials), self.settings.trials), "endless": 1}
-        for name, value in (changes | {"replaying": REPLAYING, "leak": LEAK, "vigour": VIGOUR}).items():
+        for name, value in (
+            changes | {"replaying": REPLAYING, "leak": LEAK, "vigour": VIGOUR, "grip": VIGOUR**2}
+        ).items():
             self.course[name] = value
 
-    def begin_full(self, to_the_end: bool = False) -> None:
+    def keep(self, is_right: bool) -> None:
+        """Save the weights to go back to."""
+        self.memory.kept[:], self.course["kept"] = self.memory.weights[: self.memory.kept.size], is_right
+
+    def go_back(self) -> None:
+        self.memory.weights[: self.memory.kept.size] = self.memory.kept
+
+    def begin_first(self, has_passed: bool) -> None:
+        """It saturates only a network that has passed the windows."""
+        self.keep(False)
+        self._begin_full(has_passed)
+
+    def after_right(self, is_solved: bool) -> None:
+        """Go on towards a proof or, with a network that `is_solved`, through all the trials."""
+        self.course["proof_rounds"] += 1
+        self.course["failures"] = 0
+        self.keep(not is_solved)
+        self._begin_full(True, to_the_end=is_solved)
+
+    def after_wrong(self) -> None:
+        """Repair the network. If that has failed, saturation may have cost it what it had learned.
+
+        Saturated units pass too little error to learn it again. So the round is undone, and the next has
+        less saturation, or none until a network is right.
+        """
+        course = self.course
+        if self.can_repair:
+            self._begin_repair()
+        elif self.has_begun:
+            course["proof_rounds"] += course["kept"]
+            course["failures"] += 1
+            undoes = course["strength"] and (course["accuracy"] < STUCK or course["failures"] > 1)
+            if undoes:
+                self.go_back()
+                course["undone"] += 1
+            self._begin_full(course["kept"] if undoes else course["strength"])
+
+    def _begin_full(self, saturates: bool, to_the_end: bool = False) -> None:
         """Each is twice as long as the last, and takes all that is left if another would not fit."""
         settings, trial = self.settings, self.memory.progress["trial"][0]
         trials = 2 * self.course["full_trials"] or max(
@@ -45,9 +87,10 @@ class Rounds:
         )
         if to_the_end or 1.5 * trials > settings.trials - trial:
             trials = max(1, (settings.trials - trial) * (1 if to_the_end else 0.8))
+        self.course["strength"] = GENTLER ** self.course["undone"] if saturates else 0
         self._begin(trials, full_trials=trials, peak=settings.round_rate, rising=1, repairs=0)
 
-    def begin_repair(self) -> None:
+    def _begin_repair(self) -> None:
         trials = max(REPAIR_SHARE * self.course["full_trials"], FEWEST_UPDATES * self.settings.batch_size / 3)
         peak = REPAIR_RATE * self.settings.round_rate
         self._begin(trials, peak=peak, rising=0, repairs=self.course["repairs"] + 1)

@@ -111,7 +111,7 @@ class Trainer:
         if reason == DIVERGED:
             self.diverged = True
         elif reason == PASSED and self.settings.window and not self._rounds.has_begun:
-            self._rounds.begin_full()
+            self._rounds.begin_first(self.trial < self._course["stop"])
         elif reason == PASSED and self._is_judged:
             self._course["due"] = 1
         elif reason == PASSED:
@@ -142,23 +142,18 @@ class Trainer:
         if not found.right and course["kept"] and thorough and (is_last or not rounds.can_repair):
             # The try at a proof has spoilt the network.
             found = self._examine(memory.kept, thorough, report)
-            memory.weights[: memory.kept.size], course["kept"] = memory.kept, 0
+            rounds.go_back()
+            course["kept"] = 0
         course["due"], course["longest"] = 0, max(course["longest"], found.longest, latest.longest)
         solved = found.right and (thorough or found.verification.verdict == "proved")
         self._note(solved)
         if is_last or (solved and settings.stop_when_solved):
             course["ended"], self._finding = 1, found
-        elif settings.window and not found.right:
-            rounds.replay(found.counterexamples)
-            if rounds.can_repair:
-                rounds.begin_repair()
-            elif rounds.has_begun:
-                course["proof_rounds"] += course["kept"]
-                rounds.begin_full()
+        elif settings.window and found.right:
+            rounds.after_right(solved)
         elif settings.window:
-            memory.kept[:], course["kept"] = memory.weights[: memory.kept.size], not solved
-            course["proof_rounds"] += 1
-            rounds.begin_full(to_the_end=solved)
+            rounds.replay(found.counterexamples)
+            rounds.after_wrong()
 
     def network(self, flat: Floats | None = None) -> Network:
         """The network as it is now, or with these weights."""

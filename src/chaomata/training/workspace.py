@@ -19,7 +19,7 @@ from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
 from chaomata.backends.cpu.plan import (
     COURSE,
     LONG_WORDS,
-    LONGEST_TAIL,
+    WHOLE_WORD,
     PROGRESS,
     READER,
     Curriculum,
@@ -42,7 +42,7 @@ NEVER = 2**62
 MUON_ROLES = "feedback", "matrix"
 SHORT_WORDS, LONGEST_ACCESS, LONG_WORD = 1024, 240, 8192  # counterexamples that are kept, and their lengths
 FIRST_REPLAYING = 0.3  # the share of new words that begin as one, before the rounds
-LATEST_ROUND = 1 / 3  # of the trials, after which the first round begins even if the windows are not passed
+LATEST_ROUND = 4000  # updates, or a third of all, after which the rounds begin even if no windows are passed
 
 
 def make_shape(task: Task, structure: Structure, settings: Settings) -> Shape:
@@ -239,13 +239,14 @@ def _diagonals(structure: Structure) -> dict[str, Any]:
 
 def _endless_arrays(settings: Settings, policy: Policy) -> dict[str, Any]:
     course, rows = np.zeros(1, COURSE), settings.batch_size * bool(settings.window)
-    course["replaying"], course["stop"] = FIRST_REPLAYING, LATEST_ROUND * settings.trials
-    sizes = [LONGEST_TAIL + min(policy.depth, LONGEST_ACCESS)] * SHORT_WORDS + [LONG_WORD] * LONG_WORDS
+    latest = min(LATEST_ROUND * settings.batch_size, settings.trials // 3)
+    course["replaying"], course["stop"] = FIRST_REPLAYING, latest
+    sizes = [WHOLE_WORD + min(policy.depth, LONGEST_ACCESS)] * SHORT_WORDS + [LONG_WORD] * LONG_WORDS
     stops = np.cumsum(sizes if rows else [], dtype=np.int64)
     return {
         "course": course,
         "readers": np.zeros(rows, READER),
-        "recent": np.zeros((rows, LONGEST_TAIL + (settings.window or 0)), np.int32),
+        "recent": np.zeros((rows, WHOLE_WORD + (settings.window or 0)), np.int32),
         "replay": np.zeros(stops.max(initial=0), np.int32),
         "spans": np.column_stack([stops, stops]),
     }

@@ -1,6 +1,6 @@
 """Prove or refute that a network gives a machine's output on every non-empty word."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from chaomata import limits
@@ -93,7 +93,10 @@ def verdict_of(
     model: Model, machine: Machine, found: Refutation | None, attempts: list[Attempt]
 ) -> Verification:
     """From the last search for a wrong answer, and the last attempt of each method of proof."""
-    tried = (*(found.tried if found else ()), *(attempt.sentence for attempt in attempts))
+    sentences = [attempt.sentence for attempt in attempts]
+    if attempts and attempts[0].certificate:
+        found = None
+    tried = (*sentences[:1], *(found.tried if found else ()), *sentences[1:])
     refutation = found if found and found.counterexample else None
     certificate = attempts[-1].certificate if attempts else None
     return Verification(

@@ -12,7 +12,7 @@ from chaomata.compiler.routines import compiled
 
 LAUNCH_WORK = 10**9  # steps × weights in one call of the loop: about a tenth of a second
 
-_WRITERS = vars(passes) | {"orthogonalize": muon.orthogonalize}
+WRITERS = vars(passes) | {"orthogonalize": muon.orthogonalize}
 
 
 @dataclass(eq=False)
@@ -39,7 +39,7 @@ def launch(members: Sequence[Member], until: int | None = None, most_steps: int 
     reasons = []
     for member in members:
         shape, memory = member.shape, member.memory
-        member.seat = member.seat or {name: compiled(_WRITERS[name], shape) for name in Passes._fields}
+        member.seat = member.seat or {name: compiled(WRITERS[name], shape) for name in Passes._fields}
         member.seat["prepare"](memory.weights)
         addresses = Passes(*(routine.address for routine in member.seat.values()))
         steps = most_steps or max(1, LAUNCH_WORK // (shape.structure.wiring.work + 2000))

@@ -181,11 +181,13 @@ class Layout:
         products = [term for term in terms if term.op == "linear" and term.args[0] in learned]
         dense = [term for term in terms if term in learned and term.op != "matrix"]
         seeds = [(term, Term("error", term.shape)) for term, _, _ in results]
-        pressure, curved = Term("error", (2,)), terms if saturates else []
-        wanted = [*(goal.term for goal in sources), *products, *dense]
-        found = derivatives.errors(
-            seeds + penalty_slopes(curved, pressure[0]), wanted, leaks(curved, pressure[1])
-        )
+        pressure, wanted = Term("error", (2,)), [*(goal.term for goal in sources), *products, *dense]
+        if saturates:
+            steps = {source.term: term for source, (term, _, _) in zip(sources, results, strict=True)}
+            pushes = penalty_slopes(steps, pressure[0])
+            found = derivatives.errors(seeds + pushes, wanted, leaks(terms, pressure[1]))
+        else:
+            found = derivatives.errors(seeds, wanted)
         history = {goal.term: goal.place for goal in forward} | known
         errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=True)}
         errors[pressure] = Place("pressure", 0)

@@ -6,7 +6,7 @@ A batch runs as groups of `Shape.rows` trials, so that a group's history stays i
 import numpy as np
 
 from chaomata.arrays import Floats
-from chaomata.backends.cpu.curriculum import count_trial, end_batch, next_length
+from chaomata.backends.cpu.curriculum import count_trial, end_batch, next_length, schedule
 from chaomata.backends.cpu.plan import (
     CORRECT,
     DIVERGED,
@@ -155,19 +155,6 @@ def _backpropagate(
     return stop == 0
 
 
-@inner
-def _schedule(plan: Plan, memory: Memory) -> tuple[float, float]:
-    """The factor on the rates, and the weight of the penalty on units that are not saturated."""
-    trial, course = memory.progress[0].trial, memory.course[0]
-    pace = 1 - plan.rate_decay * trial / plan.trials
-    if not course.peak:
-        return pace, 0.0
-    done = (trial - course.start) / (course.stop - course.start)
-    rise = min(1.0, max(0.0, 2 * done - 0.4)) if course.rising else 1.0
-    peak = max(min(1.0, course.peak), course.peak * course.vigour)
-    return pace * peak * min(1.0, 2 * (1 - done)), plan.saturation * rise * course.vigour
-
-
 @entry
 def train(
     plan: Plan, passes: Passes, source: Source, policy: Policy, memory: Memory, until: int, most_steps: int
@@ -181,7 +168,7 @@ def train(
     reason = PAUSED
     while reason == PAUSED and progress.trial < until and most_steps > 0:
         length, batch = next_length(plan, memory), min(plan.batch_size, plan.trials - progress.trial)
-        (pace, pressure), loss = _schedule(plan, memory), 0.0
+        (pace, pressure), loss = schedule(plan, memory), 0.0
         for done in range(0, batch, rows):
             count = min(rows, batch - done)
             if course.endless:
@@ -197,7 +184,7 @@ def train(
             if course.endless:
                 draw_windows(plan, policy, memory, done, count, steps)
                 memory.pressure[:count, 0], memory.pressure[count:, 0] = pressure / (batch * steps), 0
-                memory.pressure[:, 1] = course.leak * (plan.saturation > 0)
+                memory.pressure[:, 1] = course.leak * (plan.saturation * course.strength > 0)
             call(
                 passes.forward,
                 memory.weights,

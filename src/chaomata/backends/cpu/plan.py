@@ -35,13 +35,18 @@ COURSE = np.dtype(
         ("stop", np.int64),  # the trial at which the loop reports that it is over
         ("peak", np.float64),  # its factor on the rates, before they fall; 0 outside the rounds
         ("rising", np.int64),  # 1 if its saturation starts from 0
-        ("vigour", np.float64),  # from 1 down, while windows go wrong: it eases the rates and the saturation
+        ("vigour", np.float64),  # the share of that factor which the network's accuracy allows
+        ("grip", np.float64),  # the same for the saturation
+        ("strength", np.float64),  # the factor on the saturation in this round
+        ("accuracy", np.float64),  # of the last `pass_trials` windows
         ("leak", np.float64),
         # The loop does not read the rest.
         ("full_trials", np.int64),  # in the last full round
         ("repairs", np.int64),  # since then
         ("proof_rounds", np.int64),  # full ones since a network was first right
-        ("kept", np.int64),  # 1 if `Memory.kept` holds a network that seemed right
+        ("kept", np.int64),  # 1 if the network in `Memory.kept` seemed right
+        ("failures", np.int64),  # full rounds in a row that have left faults
+        ("undone", np.int64),  # full rounds
         ("due", np.int64),  # 1 while the judge has yet to see the network
         ("ended", np.int64),
     ],
@@ -53,7 +58,7 @@ READER = np.dtype(
     [(name, np.int64) for name in ("state", "first", "age", "mood", "rival", "place", "stop")], align=True
 )
 LONG_WORDS = 4  # The last of `Memory.spans` are for long counterexamples, each of which one row reads.
-LONGEST_TAIL = 16  # symbols before a mistake that its counterexample keeps
+WHOLE_WORD = 64  # symbols before a mistake that its counterexample can keep
 # Columns of `Memory.history`, which has a row for each `record_every` trials.
 TRIALS, CORRECT, LOSS, LENGTH = range(4)
 

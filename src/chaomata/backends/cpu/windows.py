@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from chaomata.backends.cpu.plan import LONG_WORDS, LONGEST_TAIL, Memory, Plan
+from chaomata.backends.cpu.plan import LONG_WORDS, WHOLE_WORD, Memory, Plan
 from chaomata.backends.cpu.sampling import Policy, below, first_above, random_bits, uniform
 from chaomata.compiler.jit import inner
 
@@ -17,7 +17,7 @@ PERIODIC, SKEWED, EVEN = 0.12, 0.4, 0.65  # A mood is a uniform number, and thes
 FAVOURITES, LONGEST_PERIOD = 3, 6
 PROBING, MOODY_PROBING = 0.3, 0.09  # the chance, at each step, to begin telling the state from a rival
 RUNAWAY = 1e3  # A word ends once the mean size of its state passes this, before it can overflow.
-SHORTEST_TAIL = 4
+SHORTEST_TAIL, LONGEST_TAIL = 4, 16
 REPLAY_ENDING = 0.7  # the chance that a word ends with the window in which its counterexample does
 
 
@@ -105,12 +105,14 @@ def draw_windows(plan: Plan, policy: Policy, memory: Memory, first: int, count: 
 
 @inner
 def _remember(policy: Policy, memory: Memory, row: int, length: int, key: np.uint64) -> None:
-    """Keep the last few of a word's first `length` symbols, after a shortest way to where they begin."""
+    """Keep a word's first `length` symbols, or the last few of them after a shortest way to their start."""
     course, recent = memory.course[0], memory.recent[row]
     word = course.short_words % (len(memory.spans) - LONG_WORDS)
     course.short_words += 1
     first, place, taken = memory.spans[word - 1, 1] if word else 0, memory.spans[word, 1], -1
     tail = min(length, SHORTEST_TAIL + below(random_bits(key, -6), LONGEST_TAIL - SHORTEST_TAIL))
+    if length <= WHOLE_WORD and _chance(key, -8, 0.5):
+        tail = length
     for back in range(place - first):
         taken = (
             recent[(length - 1 - back) % len(recent)]

@@ -30,6 +30,8 @@ FILL = 0.3  # An image gets a box once it is at most this share of the size that
 EASE = 0.015  # The share grows with every step, for networks that contract slowly.
 BURST = 1.5  # An image of this size will not shrink again.
 DEEPEST = 40
+GROWTH = 3  # While the open boxes grow in number, each is taken to stand for so many.
+EARLIEST_END = 0.1  # of the budget
 
 
 def _weights(network: Network) -> Doubles:
@@ -61,11 +63,13 @@ class Cover:
         self.trees: dict[int, Integers] = {}
         self.users: defaultdict[int, set[int]] = defaultdict(set)
         self.waiting = deque([0])
+        self._marks = [(system.call_work, 1)]
+        """The work and the number of open boxes, whenever the work has doubled."""
         self.weights, self.trouble = _weights(system.network), ""
 
     def search(self, budget: float, report: Report) -> tuple[Certificate | None, str]:
         """A certificate or None, and a sentence on what happened. `report` is told the work so far."""
-        while self.waiting and self.work <= budget and not self._outgrown():
+        while self.waiting and self._can_finish(budget) and not self._outgrown():
             report(self.work, f"{len(self.trees):,} boxes closed, {len(self.waiting):,} open")
             box = self.waiting.popleft()
             if self.owners[box] < 0 or box in self.trees:
@@ -86,9 +90,18 @@ class Cover:
         if self.waiting:
             return None, (
                 f"Zonotopes closed {len(self.trees):,} boxes of hidden states over several steps, but "
-                f"{len(self.waiting):,} were still open when the budget ran out. More effort may close them."
+                f"{len(self.waiting):,} were still open, and the budget ran out or would have. More effort may "
+                "close them."
             )
         return self._certificate(), "Zonotopes closed small boxes of hidden states over several steps."
+
+    def _can_finish(self, budget: float) -> bool:
+        """Whether the work that is left can close the open boxes, and those which they will open in turn."""
+        if self.work >= 2 * self._marks[-1][0]:
+            self._marks.append((self.work, len(self.waiting)))
+        is_growing = len(self.waiting) > self._marks[max(0, len(self._marks) - 2)][1]
+        needed = self.work * len(self.waiting) / (len(self.trees) + 1) * (GROWTH if is_growing else 1)
+        return self.work + needed * (self.work > EARLIEST_END * budget) <= budget
 
     def _outgrown(self) -> bool:
         """Whether the nodes are past their limit, or the open boxes look set to take them far past it."""
