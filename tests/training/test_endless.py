@@ -77,7 +77,7 @@ def test_the_policy_meets_every_transition_often(name, least):
 
 
 def test_separating_symbols_spell_a_shortest_distinguishing_word():
-    machine = cm.load_machine("dyck:1,7")
+    machine = cm.load_machine("dyck:1,7").minimize()
     policy, lengths = covering_policy(machine, 12), []
     for first in range(machine.n_states):
         for second in range(first):

@@ -219,7 +219,7 @@ def test_muon(cell, size, steps, monkeypatch):
         model.zero_grad()
         outputs = model(np.array([word for word, _ in batch]).T)[-1]
         nn.functional.cross_entropy(
-            outputs, torch.tensor([labels[6] for _, labels in batch]).long()
+            outputs, torch.tensor([labels[7] for _, labels in batch]).long()
         ).backward()
         for optimizer in optimizers:
             optimizer.step()

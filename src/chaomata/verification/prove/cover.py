@@ -30,7 +30,9 @@ FILL = 0.3  # An image gets a box once it is at most this share of the size that
 EASE = 0.015  # The share grows with every step, for networks that contract slowly.
 BURST = 1.5  # An image of this size will not shrink again.
 DEEPEST = 40
-GROWTH = 3  # While the open boxes grow in number, each is taken to stand for so many.
+SPEEDUP = 0.8  # An open box is taken to need this share of the work that a closed one took.
+MARK_SPACING, LEAST_PROGRESS = 1.5, 1.05
+SHORT_STALL = 5e10  # Before so much work, boxes that are opened again are part of finding their size.
 EARLIEST_END = 0.1  # of the budget
 
 
@@ -63,13 +65,13 @@ class Cover:
         self.trees: dict[int, Integers] = {}
         self.users: defaultdict[int, set[int]] = defaultdict(set)
         self.waiting = deque([0])
-        self._marks = [(system.call_work, 1)]
-        """The work and the number of open boxes, whenever the work has doubled."""
+        self._marks = [(system.call_work, 0)]
+        """The work and the number of closed boxes, whenever the work has grown by `MARK_SPACING`."""
         self.weights, self.trouble = _weights(system.network), ""
 
     def search(self, budget: float, report: Report) -> tuple[Certificate | None, str]:
         """A certificate or None, and a sentence on what happened. `report` is told the work so far."""
-        while self.waiting and self._can_finish(budget) and not self._outgrown():
+        while self.waiting and not (lacking := self._lacking(budget)) and not self._outgrown():
             report(self.work, f"{len(self.trees):,} boxes closed, {len(self.waiting):,} open")
             box = self.waiting.popleft()
             if self.owners[box] < 0 or box in self.trees:
@@ -90,18 +92,20 @@ class Cover:
         if self.waiting:
             return None, (
                 f"Zonotopes closed {len(self.trees):,} boxes of hidden states over several steps, but "
-                f"{len(self.waiting):,} were still open, and the budget ran out or would have. More effort may "
-                "close them."
+                f"{len(self.waiting):,} were still open, and {lacking}."
             )
         return self._certificate(), "Zonotopes closed small boxes of hidden states over several steps."
 
-    def _can_finish(self, budget: float) -> bool:
-        """Whether the work that is left can close the open boxes, and those which they will open in turn."""
-        if self.work >= 2 * self._marks[-1][0]:
-            self._marks.append((self.work, len(self.waiting)))
-        is_growing = len(self.waiting) > self._marks[max(0, len(self._marks) - 2)][1]
-        needed = self.work * len(self.waiting) / (len(self.trees) + 1) * (GROWTH if is_growing else 1)
-        return self.work + needed * (self.work > EARLIEST_END * budget) <= budget
+    def _lacking(self, budget: float) -> str:
+        """Why the search should stop for now, or ""."""
+        if self.work >= MARK_SPACING * self._marks[-1][0]:
+            self._marks.append((self.work, len(self.trees)))
+        if self.work <= EARLIEST_END * budget:
+            return ""
+        if self.work * (1 + SPEEDUP * len(self.waiting) / (len(self.trees) + 1)) > budget:
+            return "the budget ran out or would have. More effort may close them"
+        is_stalled = len(self._marks) > 2 and self._marks[-1][1] <= LEAST_PROGRESS * self._marks[-2][1]
+        return "as many were opened again as were closed" if is_stalled and self.work > SHORT_STALL else ""
 
     def _outgrown(self) -> bool:
         """Whether the nodes are past their limit, or the open boxes look set to take them far past it."""
