@@ -25,8 +25,7 @@ NEW = (
 NEW_DFAS = (6, 2, 74), (10, 3, 75), (25, 2, 76)
 NEW_MEALY = (8, 5, 77), (16, 6, 78)
 HARD = "symmetric:5", "alternating:5", "modular_arithmetic", "mosquitto", "tcp_client"
-RIGHT = 0.99  # of 1,000 words of length 1,000
-SPACING = 1.1  # between the trials at which that is tested
+SPACING = 1.1  # between the trials at which a network is tested at length 1,000
 
 
 def random_machine(states, symbols, seed, outputs=None):
@@ -67,13 +66,15 @@ def outcome_rows(machines, seeds, cells=("tanh",)):
 
 def is_right(network, machine):
     return all(
-        cm.evaluate(network, machine, 1000, count=count, seed=1).accuracy >= least
-        for count, least in ((32, 0.9), (1000, RIGHT))
+        cm.evaluate(network, machine, 1000, count=count, seed=1).accuracy == 1 for count in (16, 128, 1000)
     )
 
 
 def times(machine, seed, recipe="robust", **settings):
-    """Seconds until the network is first right at length 1,000, and for the whole run. Those tests are not timed."""
+    """Seconds until 1,000 words of length 1,000 are right, or else until training ends; and for the whole run.
+
+    Those words are not timed.
+    """
     spent, trainer = timed(make_trainer, machine, recipe, None, None, settings | {"seed": seed})
     right, mark = np.inf, 2048
     while not trainer.done:
@@ -83,7 +84,7 @@ def times(machine, seed, recipe="robust", **settings):
                 spent if is_right(trainer.network(), machine) else np.inf,
                 int(SPACING * trainer.trial),
             )
-    return right, spent + timed(trainer.result)[0]
+    return min(right, spent), spent + timed(trainer.result)[0]
 
 
 def time_rows(machines, seeds):

@@ -98,13 +98,10 @@ def _total(shape: Shape, parts: Sequence[Term]) -> Term:
     return place(shape, [(reduce(add, terms), access) for (_, access), terms in pieces.items()])
 
 
-def errors(
-    seeds: Sequence[tuple[Term, Term]], wanted: Collection[Term], leaks: Mapping[Term, Term] | None = None
-) -> dict[Term, Term]:
+def errors(seeds: Sequence[tuple[Term, Term]], wanted: Collection[Term]) -> dict[Term, Term]:
     """The loss's gradient at each of `wanted` that has one, given its gradient at some results.
 
     The search ends at static terms that are wanted. For a matrix's gradient, ask for its products'.
-    `leaks` are added to the slopes of some functions of one argument.
     """
     ends = {term for term in wanted if term.is_static}
     terms, active = ordered([term for term, _ in seeds], ends), set(wanted)
@@ -129,8 +126,5 @@ def errors(
             elif term.op == "linear":
                 parts[arg].append(Term("back", arg.shape, (term.args[0], error)))
             elif rule := RULES[term.op][index]:
-                if leaks and term in leaks:
-                    parts[arg].append(error * (rule(as_term(1), term, *term.args) + leaks[term]))
-                else:
-                    parts[arg].append(rule(error, term, *term.args))
+                parts[arg].append(rule(error, term, *term.args))
     return {term: found[term] for term in wanted if term in found}

@@ -1,18 +1,17 @@
-"""What training towards a proof adds to a step's gradient. It is read from the graph, for any cell.
+"""The penalty on units that are not saturated. It is read from the graph, for any cell.
 
-The penalty is the mean over a layer's units of max(0, 3 − |x|) for each tanh(x), and of max(0, 6 − |x|) for
+It is the mean over a layer's units of max(0, 3 − |x|) for each tanh(x), and of max(0, 6 − |x|) for
 each sigmoid(x), which is the same curve at half the scale. A gate that keeps the state is pushed to its
 closed side only: one that stays open leaks, and no leak lasts for every length.
 Each relu(x) has max(0, x − 3), which keeps the state bounded.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from chaomata.graph.terms import Term, elementwise, evaluate, ordered
 
 MARGIN = 3.0
-STEEPEST = {"tanh": 1.0, "sigmoid": 0.25}
 
 
 def _carried(part: Term, new: Term, gate: Term, value: float) -> float:
@@ -51,7 +50,7 @@ def penalty_slopes(steps: Mapping[Term, Term], weight: Term) -> list[tuple[Term,
     """Arguments of functions, with `weight` × the penalty's slope. `steps` takes each part to its next value."""
     slopes, edge, closed = [], math.tanh(MARGIN), _closed_sides(steps)
     for term in ordered(steps.values()):
-        if term.op in STEEPEST and not term.is_static:
+        if term.op in ("tanh", "sigmoid") and not term.is_static:
             y, push = term if term.op == "tanh" else 2 * term - 1, weight / term.size
             if side := closed.get(term):
                 slope = elementwise("select", side * y, edge, 0, -side * push)
@@ -61,8 +60,3 @@ def penalty_slopes(steps: Mapping[Term, Term], weight: Term) -> list[tuple[Term,
         elif term.op == "relu" and not term.is_static:
             slopes.append((term.args[0], elementwise("select", term, MARGIN, weight / term.size, 0)))
     return slopes
-
-
-def leaks(terms: Sequence[Term], share: Term) -> dict[Term, Term]:
-    """What each tanh and sigmoid adds to its slope, so that an error still passes it once it is saturated."""
-    return {term: share * STEEPEST[term.op] for term in terms if term.op in STEEPEST and not term.is_static}

@@ -15,7 +15,7 @@ SINK_LIFE = 12
 ROUNDS, SWEEPS, STEP = 100, 20, 0.1
 MOST_WORK = 2 * 10**6  # rounds × transitions
 MOST_PAIR_WORK = 10**8  # lengths × pairs of states × symbols
-WINDOWS = range(12, 65)
+WINDOWS = range(18, 65)
 
 
 def _cumulative(weights: Doubles) -> Floats:

@@ -19,7 +19,6 @@ VIGOUR = 0.3
 GENTLER = 0.25
 BROKEN = 0.9  # Below this accuracy at the end of a round, a repair is too short.
 STUCK = 0.99  # Below this accuracy at the end of a repair, even the replayed faults were not learned.
-LEAK = 0.04
 
 
 class Rounds:
@@ -37,9 +36,7 @@ class Rounds:
     def _begin(self, trials: float, **changes: Any) -> None:
         trial = self.memory.progress["trial"][0]
         changes |= {"start": trial, "stop": min(trial + int(trials), self.settings.trials), "endless": 1}
-        for name, value in (
-            changes | {"replaying": REPLAYING, "leak": LEAK, "vigour": VIGOUR, "grip": VIGOUR**2}
-        ).items():
+        for name, value in (changes | {"replaying": REPLAYING, "vigour": VIGOUR, "grip": VIGOUR**2}).items():
             self.course[name] = value
 
     def keep(self, is_right: bool) -> None:

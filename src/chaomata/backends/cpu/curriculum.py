@@ -77,6 +77,8 @@ def end_batch(plan: Plan, memory: Memory) -> bool:
         passed = curriculum.streak or progress.right >= curriculum.accuracy * progress.seen
         if course.peak:
             _adapt(plan, memory, progress.right / progress.seen)
+        elif course.endless:  # The rates have yet to fall, so twice the mistakes are allowed.
+            passed = progress.right >= (2 * curriculum.accuracy - 1) * progress.seen
         progress.seen = progress.right = 0
     if course.endless:
         return progress.trial >= course.stop or (passed and not course.peak)

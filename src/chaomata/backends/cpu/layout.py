@@ -12,7 +12,7 @@ from chaomata.backends.cpu.schedule import CHEAP, REPEATABLE, VIRTUAL, Goal, Pro
 from chaomata.backends.cpu.weights import Weights
 from chaomata.compiler.target import host
 from chaomata.graph import derivatives
-from chaomata.graph.saturation import leaks, penalty_slopes
+from chaomata.graph.saturation import penalty_slopes
 from chaomata.graph.structure import OUTPUT, Structure
 from chaomata.graph.terms import Term, elementwise, number, ordered
 
@@ -44,7 +44,7 @@ class Shape:
     ordered: bool = False
     """Whether the forward pass must round in the same way for any number of rows."""
     saturates: bool = False
-    """Whether the backward pass adds what `graph.saturation` says, in the amounts in `pressure`."""
+    """Whether the backward pass adds the gradient of the penalty in `graph.saturation`."""
     orthogonal: frozenset[str] = frozenset()
     """The parameters that Muon updates."""
     loss: str = "squared"
@@ -94,7 +94,7 @@ class Layout:
     - `before`, `after`: the state on each side of a step. `earlier`, `later`: the loss's gradient there.
     - `saved`: what a step leaves for the backward pass. `deltas`: the errors at its products' results.
     - `outputs`: the scores, which the loss replaces with their errors; then the readout's own history.
-    - `scratch`: what lasts for one step. `pressure`: the weight of the saturation, and the leak.
+    - `scratch`: what lasts for one step. `pressure`: the weight of the saturation's penalty.
     """
 
     def __init__(self, shape: Shape) -> None:
@@ -181,15 +181,11 @@ class Layout:
         products = [term for term in terms if term.op == "linear" and term.args[0] in learned]
         dense = [term for term in terms if term in learned and term.op != "matrix"]
         seeds = [(term, Term("error", term.shape)) for term, _, _ in results]
-        pressure, wanted = Term("error", (2,)), [*(goal.term for goal in sources), *products, *dense]
-        if saturates:
-            steps = {source.term: term for source, (term, _, _) in zip(sources, results, strict=True)}
-            pushes = penalty_slopes(steps, pressure[0])
-            found = derivatives.errors(seeds + pushes, wanted, leaks(terms, pressure[1]))
-        else:
-            found = derivatives.errors(seeds, wanted)
+        pressure, steps = Term("error", ()), zip(sources, results, strict=True)
+        seeds += penalty_slopes({x.term: new for x, (new, _, _) in steps}, pressure) if saturates else []
+        found = derivatives.errors(seeds, [*(goal.term for goal in sources), *products, *dense])
         history = {goal.term: goal.place for goal in forward} | known
-        errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=True)}
+        errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=False)}
         errors[pressure] = Place("pressure", 0)
         backward, outers, lasting = [], [], {x: at for x, at in errors.items() if at.array == deltas.array}
 

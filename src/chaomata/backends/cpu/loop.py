@@ -29,6 +29,7 @@ from chaomata.compiler.subnormals import flush_subnormals, restore_float_mode
 
 # (step, row) pairs in one product for a weight gradient: few enough for its operands to stay in the cache.
 GRADIENT_DEPTH = 128
+SURE_LOSS = 0.1  # summed over a window
 MOST_FAULTS = 2.0  # After so many wrong answers in a window, the network has lost its state.
 
 
@@ -90,6 +91,13 @@ def _score(
         progress.trial += 1
         group_loss += loss
     return group_loss
+
+
+@inner
+def _press(memory: Memory, count: int, weight: float) -> None:
+    """Saturate the rows that were surely right. In the others it would hold units on the wrong side."""
+    for row in range(len(memory.pressure)):
+        memory.pressure[row, 0] = weight if row < count and memory.tallies[row, 0, 0] < SURE_LOSS else 0
 
 
 @inner
@@ -183,8 +191,6 @@ def train(
             call(passes.begin, memory.weights, memory.states, memory.scratch)
             if course.endless:
                 draw_windows(plan, policy, memory, done, count, steps)
-                memory.pressure[:count, 0], memory.pressure[count:, 0] = pressure / (batch * steps), 0
-                memory.pressure[:, 1] = course.leak * (plan.saturation * course.strength > 0)
             call(
                 passes.forward,
                 memory.weights,
@@ -196,6 +202,8 @@ def train(
                 -1,
             )
             loss += _score(plan, passes, memory, count, first_labelled, steps, batch)
+            if course.endless:
+                _press(memory, count, pressure / (batch * steps))
             if _backpropagate(plan, passes, memory, first_labelled, steps, pace):
                 if course.endless:
                     cut_carried(memory, done, count)

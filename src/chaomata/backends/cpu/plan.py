@@ -39,7 +39,6 @@ COURSE = np.dtype(
         ("grip", np.float64),  # the same for the saturation
         ("strength", np.float64),  # the factor on the saturation in this round
         ("accuracy", np.float64),  # of the last `pass_trials` windows
-        ("leak", np.float64),
         # The loop does not read the rest.
         ("full_trials", np.int64),  # in the last full round
         ("repairs", np.int64),  # since then
