@@ -6,7 +6,7 @@ python benchmarks/extraction.py [--seeds 10] [--only TEXT ...] [--networks FOLDE
 import statistics
 
 from measuring import print_table, timed
-from population import chosen, sampled_network, population_options
+from population import chosen, population_options, sampled_network
 
 import chaomata as cm
 

@@ -19,8 +19,9 @@ from chaomata.training.train import make_trainer
 
 PARTS = "usual", "new", "gated", "time"
 NEW = (
-    "cerny:5", "ring:7", "clock:9", "tomita:6", "flip_flop:2", "flip_flop:4", "dyck:1,5", "dyck:2,2", "cyclic:11",
-    "dihedral:6", "symmetric:4", "alternating:4,all", "random:5,2,71", "random:12,4,72", "random:30,3,73",
+    "cerny:5", "ring:7", "clock:9", "tomita:6", "flip_flop:2", "flip_flop:4", "dyck:1,5", "dyck:2,2",
+    "cyclic:11", "dihedral:6", "symmetric:4", "alternating:4,all", "random:5,2,71",
+    "random:12,4,72", "random:30,3,73",
 )  # fmt: skip
 NEW_DFAS = (6, 2, 74), (10, 3, 75), (25, 2, 76)
 NEW_MEALY = (8, 5, 77), (16, 6, 78)
@@ -71,10 +72,7 @@ def is_right(network, machine):
 
 
 def times(machine, seed, recipe="robust", **settings):
-    """Seconds until 1,000 words of length 1,000 are right, or else until training ends; and for the whole run.
-
-    Those words are not timed.
-    """
+    """Seconds until 1,000 words of length 1,000 are right or training ends, and for the whole run."""
     spent, trainer = timed(make_trainer, machine, recipe, None, None, settings | {"seed": seed})
     right, mark = np.inf, 2048
     while not trainer.done:

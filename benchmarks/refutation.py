@@ -2,7 +2,7 @@
 
 python benchmarks/refutation.py [--seeds N] [--cells tanh gru] [--efforts 0.03 0.3] [--quick]
 
-Every network is trained until it passes a sample, and answers 1,000 random words of its training length rightly.
+Every network passes a sample, and answers 1,000 random words of its training length rightly.
 Random testing gets, for each network, the processor time of a search by `refute` that finds nothing.
 """
 

@@ -1,6 +1,7 @@
 """Write docs/settings.md and docs/api.md from the source: python docs/generate.py"""
 
 import inspect
+from itertools import pairwise
 import re
 from dataclasses import fields, is_dataclass
 from functools import cached_property
@@ -27,7 +28,8 @@ SETTINGS_HEAD = """# Settings
 
 A setting has one name as a keyword and a TOML key (`hidden_size`) and as a flag (`--hidden-size`).
 A recipe is a frozen `cm.Settings` in `cm.RECIPES`, and any of its settings can be overridden. `robust` is the
-default; its column is blank where it agrees with `paper`. See also
+default. A column is blank where it agrees with the one before it. Some settings, when given,
+[bring others with them](training.md#what-a-given-setting-implies). See also
 [which settings to choose](choosing.md).
 """
 API_HEAD = """# Python reference
@@ -48,14 +50,15 @@ def _value(value):
 def settings_page():
     lines = [SETTINGS_HEAD]
     for group in GROUPS:
-        lines += [f"## {group}\n", "| Setting | `paper` | `robust` | Meaning |", "|---|---|---|---|"]
+        lines += [f"## {group}\n", f"| Setting | `{'` | `'.join(cm.RECIPES)}` | Meaning |", "|---" * 5 + "|"]
         for name, setting in SETTINGS.items():
             if setting.metadata["group"] == group:
-                paper, robust = (_value(getattr(cm.RECIPES[recipe], name)) for recipe in ("paper", "robust"))
+                values = [None, *(_value(getattr(recipe, name)) for recipe in cm.RECIPES.values())]
+                shown = " | ".join(value * (value != before) for before, value in pairwise(values))
                 kind, meaning = value_type(setting), setting.metadata["help"]
                 if get_origin(kind) is Literal:
                     meaning += f" One of {', '.join(f'`{choice}`' for choice in get_args(kind))}."
-                lines.append(f"| `{name}` | {paper} | {robust * (robust != paper)} | {meaning} |")
+                lines.append(f"| `{name}` | {shown} | {meaning} |")
         lines.append("")
     return "\n".join(lines) + FOOT
 

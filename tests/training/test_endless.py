@@ -216,7 +216,7 @@ def test_no_word_past_the_training_length_affects_a_bounded_run(chosen):
     one, other = (cm.train(counter(last), lengths=[3, 10], **chosen) for last in (int, lambda bit: 1 - bit))
     assert one.solved and (one.trials, one.longest_word, one.verdict) == (other.trials, 10, None)
     np.testing.assert_array_equal(one.network.feedback_weights, other.network.feedback_weights)
-    assert "Nothing was verified" in str(one) and "longer than 10 " in str(one)
+    assert "Nothing was verified" in str(one) and "had 10 symbols" in str(one)
 
 
 def test_the_longest_word_counts_the_curriculum_that_was_reached_and_the_sample():

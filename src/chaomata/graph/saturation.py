@@ -47,7 +47,7 @@ def _closed_sides(steps: Mapping[Term, Term]) -> dict[Term, int]:
 
 
 def penalty_slopes(steps: Mapping[Term, Term], weight: Term) -> list[tuple[Term, Term]]:
-    """Arguments of functions, with `weight` × the penalty's slope. `steps` takes each part to its next value."""
+    """Functions' arguments, with `weight` × the penalty's slope. `steps` has each part's next value."""
     slopes, edge, closed = [], math.tanh(MARGIN), _closed_sides(steps)
     for term in ordered(steps.values()):
         if term.op in ("tanh", "sigmoid") and not term.is_static:

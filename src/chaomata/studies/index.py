@@ -18,8 +18,8 @@ from chaomata.training.settings import SETTINGS
 CELL_BYTES = 400  # of the results in memory, apart from their arrays
 VARIES = "varies"
 DECIDING = (
-    "recipe", "machine", "loss", "supervision", "optimizer", "train_feedback", "window", "lengths", "check_length",
-    "check_accuracy",
+    "recipe", "machine", "loss", "supervision", "optimizer", "train_feedback", "window", "lengths",
+    "check_length", "check_accuracy",
 )  # fmt: skip
 
 

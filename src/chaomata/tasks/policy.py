@@ -1,6 +1,7 @@
-"""How the endless words of a machine choose their symbols: to meet every transition, and to show its effect."""
+"""How endless words choose their symbols: to meet every transition of a machine, and to show its effect."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ SINK_LIFE = 12
 ROUNDS, SWEEPS, STEP = 100, 20, 0.1
 MOST_WORK = 2 * 10**6  # rounds × transitions
 MOST_PAIR_WORK = 10**8  # lengths × pairs of states × symbols
+MOST_PAIRED, DEEPEST = 1024, 10_000  # states, and symbols in a way to one
 WINDOWS = range(18, 65)
 
 
@@ -25,14 +27,15 @@ def _cumulative(weights: Doubles) -> Floats:
 
 def _access(next_state: Integers, start: int) -> tuple[Integers, int]:
     """The last transition of a shortest word to each state, or −1, and the longest of those words."""
-    access, level, depth = np.full(len(next_state), -1, np.int32), np.array([start]), 0
-    while len(level):
+    access, depth = np.full(len(next_state), -1, np.int32), 0
+    level: NDArray[Any] = np.array([start])
+    while len(level) and depth < DEEPEST:
         taken = (level[:, None] * next_state.shape[1] + np.arange(next_state.shape[1])).ravel()
         goals, first = np.unique(next_state.ravel()[taken], return_index=True)
         fresh = (goals >= 0) & (goals != start) & (access[goals] < 0)
-        level, depth = goals[fresh], depth + fresh.any()
+        level, depth = goals[fresh], depth + bool(fresh.any())
         access[level] = taken[first[fresh]]
-    return access, int(depth)
+    return access, depth
 
 
 def _covering_shares(next_state: Integers, start: int, lives: Doubles) -> Doubles:
@@ -66,7 +69,7 @@ def _separation(machine: Machine) -> tuple[Integers, Integers]:
     """
     next_state, label = machine.table.next_state, machine.table.label
     longest = min(WINDOWS[-1], MOST_PAIR_WORK // (len(next_state) * next_state.size))
-    size = len(next_state) * (longest >= 4)
+    size = len(next_state) * (longest >= 4 and len(next_state) <= MOST_PAIRED)
     lengths, symbols = np.zeros((size, size), np.int32), np.full((size, size), -1, np.int32)
     for length in range(1, longest + 1 if size else 0):
         known = lengths > 0
@@ -80,7 +83,7 @@ def _separation(machine: Machine) -> tuple[Integers, Integers]:
 
 
 def _rivals(lengths: Integers) -> NDArray[np.float32]:
-    """The later two states differ, the harder it is to keep them apart, so each length weighs three times more."""
+    """States that differ late are hard to keep apart, so each length weighs three times the one before."""
     counts = np.array([np.bincount(row)[row] for row in lengths]).reshape(lengths.shape)
     return _cumulative(np.where(lengths > 1, 3.0**lengths / counts, 0))
 

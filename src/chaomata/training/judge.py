@@ -28,18 +28,19 @@ class Finding(NamedTuple):
     verification: Verification | None = None
     counterexamples: tuple[Integers, ...] = ()
 
+    @property
+    def is_proved(self) -> bool:
+        return self.verification is not None and self.verification.verdict == "proved"
+
 
 class Judge:
     def __init__(self, task: Task, settings: Settings) -> None:
         self.task, self.settings = task, settings
-        sampled = settings.check_trials and settings.verification == "none"
-        self._length = (
-            task.drawn_length(settings.check_length or settings.lengths[-1], settings.sampling)
-            if sampled
-            else None
-        )
-        self.longest = 0 if not sampled else task.longest if self._length is None else self._length
-        """Of the sample's words."""
+        self._length, self.longest = None, 0
+        """The length of the sample's longest words, where they are drawn and in any case."""
+        if settings.check_trials and settings.verification == "none":
+            self._length = task.drawn_length(settings.check_length or settings.lengths[-1], settings.sampling)
+            self.longest = self._length or task.longest
 
     def validates(self, network: Network, trial: int) -> bool:
         """Whether it passes the sample, if there is one."""

@@ -12,11 +12,11 @@ from chaomata.backends.cpu.plan import LONG_WORDS, Memory
 from chaomata.training.settings import Settings
 
 FIRST_ROUND = 2.5  # times the trials before it
-FEWEST_UPDATES = 1000
+FEWEST_UPDATES = 1000  # in it; a repair has at least a third of these
 REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.15, 2
 REPLAYING = 0.7  # the share of new words that begin as a counterexample
-VIGOUR = 0.3
-GENTLER = 0.25
+VIGOUR = 0.3  # at the start of a round
+GENTLER = 0.25  # on the saturation, for each round that was undone
 BROKEN = 0.9  # Below this accuracy at the end of a round, a repair is too short.
 STUCK = 0.99  # Below this accuracy at the end of a repair, even the replayed faults were not learned.
 
@@ -45,6 +45,17 @@ class Rounds:
 
     def go_back(self) -> None:
         self.memory.weights[: self.memory.kept.size] = self.memory.kept
+
+    def give_up_proof(self) -> None:
+        """A round has diverged, so the network that was right before it is to be judged as it is."""
+        self.go_back()
+        for spoilt in self.memory.mean, self.memory.square, self.memory.gradient, self.memory.readers["age"]:
+            spoilt[:] = 0
+        self.course["kept"], self.course["due"], self.course["proof_rounds"] = (
+            0,
+            1,
+            self.settings.proof_rounds,
+        )
 
     def begin_first(self, has_passed: bool) -> None:
         """It saturates only a network that has passed the windows."""
@@ -77,13 +88,12 @@ class Rounds:
             self._begin_full(course["kept"] if undoes else course["strength"])
 
     def _begin_full(self, saturates: bool, to_the_end: bool = False) -> None:
-        """Each is twice as long as the last, and takes all that is left if another would not fit."""
+        """Each is twice as long as the last. One after which no other would fit leaves room for a repair."""
         settings, trial = self.settings, self.memory.progress["trial"][0]
-        trials = 2 * self.course["full_trials"] or max(
-            FIRST_ROUND * trial, FEWEST_UPDATES * settings.batch_size
-        )
-        if to_the_end or 1.5 * trials > settings.trials - trial:
-            trials = max(1, (settings.trials - trial) * (1 if to_the_end else 0.8))
+        left, fewest = settings.trials - trial, FEWEST_UPDATES * settings.batch_size
+        trials = 2 * self.course["full_trials"] or max(FIRST_ROUND * trial, fewest)
+        if to_the_end or 1.5 * trials > left:
+            trials = max(1, left if to_the_end or left < fewest else (1 - REPAIR_SHARE) * left)
         self.course["strength"] = GENTLER ** self.course["undone"] if saturates else 0
         self._begin(trials, full_trials=trials, peak=settings.round_rate, rising=1, repairs=0)
 
@@ -97,13 +107,10 @@ class Rounds:
         spans, course = self.memory.spans, self.course
         room = len(spans) - LONG_WORDS
         for word in words:
-            if len(word) <= spans[0, 1]:
-                slot, course["short_words"] = course["short_words"] % room, course["short_words"] + 1
-            else:
-                slot, course["long_words"] = (
-                    room + course["long_words"] % LONG_WORDS,
-                    course["long_words"] + 1,
-                )
+            kind, first, count = (
+                ("short_words", 0, room) if len(word) <= spans[0, 1] else ("long_words", room, LONG_WORDS)
+            )
+            slot, course[kind] = first + course[kind] % count, course[kind] + 1
             stop, size = spans[slot, 1], min(len(word), spans[slot, 1] - (spans[slot - 1, 1] if slot else 0))
             spans[slot, 0] = stop - size
             self.memory.replay[stop - size : stop] = [*word[: size // 2], *word[size // 2 - size :]]

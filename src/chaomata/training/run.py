@@ -62,7 +62,7 @@ class Run:
     @property
     def verdict(self) -> Verdict | None:
         """None if none was sought."""
-        return self.verification and self.verification.verdict
+        return None if self.verification is None else self.verification.verdict
 
     @property
     def solved(self) -> bool:
@@ -153,14 +153,15 @@ class Run:
         return "\n".join(lines + self._verdict_lines())
 
     def _verdict_lines(self) -> list[str]:
-        longest = f"No word longer than {self.longest_word:,} affected the weights or the stop."
+        length = self.longest_word
+        longest = f"The longest word that affected this run's weights or stop had {length:,} symbols."
         if (found := self.verification) is None:
-            return [f"Nothing was verified, so it may be wrong on other words. {longest}"]
+            return ["Nothing was verified, so it may be wrong on other words.", longest]
         headline = found.headline
         if found.verdict == "unknown":
             lacking = "none was sought" if self.settings.verification == "refute" else "none was found"
             headline = f"unknown: The refuter found no wrong answer. That is no proof, and {lacking}."
-        return [headline, *found.notes]
+        return [headline, *found.notes, longest]
 
     def __repr__(self) -> str:
         return f"<Run on {self.name!r}: {self.status}, score={self.score:.3f}, trials={self.trials:,}>"

@@ -8,6 +8,7 @@ import numpy as np
 
 from chaomata.arrays import Floats
 from chaomata.backends.cpu.plan import CORRECT, DIVERGED, LENGTH, LOSS, PASSED, TRIALS, Memory
+from chaomata.backends.cpu.tangents.exponents import total_steps
 from chaomata.errors import SettingError
 from chaomata.models.evaluate import Evaluation, evaluate
 from chaomata.models.network import Network, assemble
@@ -24,12 +25,11 @@ from chaomata.training.settings import Settings
 from chaomata.training.target import solve_scale
 from chaomata.training.workspace import NEVER, check_memory, make_member, make_shape
 
+CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
+
 
 class Stopped(Exception):
     """For a `report` to raise, to stop the judge."""
-
-
-CHECK_SPACING = 1.1  # a failed validation is not repeated until the trials have grown by this factor
 
 
 class Trainer:
@@ -63,10 +63,16 @@ class Trainer:
         self.plan = self.member.plan
         self.solved_at: int | None = None
         self.diverged = False
-        self._rounds, self._finding = Rounds(self.memory, settings), None
+        self._rounds = Rounds(self.memory, settings)
+        self._finding: Finding | None = None
         self._is_judged = bool(settings.window) or settings.verification != "none"
         """Whether judging is a step of its own, which also comes after the last trial."""
-        self._course["due"] = network is not None and settings.verification != "none"
+        self._course["due"] = (
+            network is not None and settings.verification != "none" and settings.stop_when_solved
+        )
+        self._scaled_by = total_steps(settings.lyapunov_steps, settings.lyapunov_discard) * (
+            network is None and settings.target_lyapunov is not None
+        )
 
     @property
     def _course(self) -> Any:
@@ -100,7 +106,7 @@ class Trainer:
         return self._is_judged and (self._course["due"] or self.trial >= self.settings.trials)
 
     def advance(self, until: int | None = None, report: Report = silent) -> None:
-        """Train for about a tenth of a second and no further than the batch that holds trial `until`, or judge.
+        """Judge, or else train for about a tenth of a second and at most to the batch of trial `until`.
 
         Judging takes longer, and calls `report` often. If that raises, the trainer is as it was before.
         """
@@ -108,7 +114,9 @@ class Trainer:
 
     def handle(self, reason: int) -> None:
         """Act on why the loop stopped."""
-        if reason == DIVERGED:
+        if reason == DIVERGED and self._course["kept"]:
+            self._rounds.give_up_proof()
+        elif reason == DIVERGED:
             self.diverged = True
         elif reason == PASSED and self.settings.window and not self._rounds.has_begun:
             self._rounds.begin_first(self.trial < self._course["stop"])
@@ -133,10 +141,8 @@ class Trainer:
         if not self.network().is_finite:
             self.diverged = True
             return
-        is_last, has_hope = (
-            self.trial >= settings.trials,
-            settings.verification == "prove" and settings.window,
-        )
+        is_last = self.trial >= settings.trials
+        has_hope = settings.verification == "prove" and settings.window
         thorough = is_last or not has_hope or course["proof_rounds"] >= settings.proof_rounds
         found = latest = self._examine(memory.weights, thorough, report)
         if not found.right and course["kept"] and thorough and (is_last or not rounds.can_repair):
@@ -145,7 +151,7 @@ class Trainer:
             rounds.go_back()
             course["kept"] = 0
         course["due"], course["longest"] = 0, max(course["longest"], found.longest, latest.longest)
-        solved = found.right and (thorough or found.verification.verdict == "proved")
+        solved = found.right and (thorough or found.is_proved)
         self._note(solved)
         if is_last or (solved and settings.stop_when_solved):
             course["ended"], self._finding = 1, found
@@ -179,11 +185,8 @@ class Trainer:
             raise SettingError("The checkpoint is from a run with other settings.")
         restore_state(self.member, arrays)
         solved_at, diverged = arrays["outcome"].tolist()
-        self.solved_at, self.diverged, self._finding = (
-            None if solved_at < 0 else solved_at,
-            bool(diverged),
-            None,
-        )
+        self.solved_at, self.diverged = None if solved_at < 0 else solved_at, bool(diverged)
+        self._finding = None
 
     def _curve(self) -> Curve:
         rows = self.memory.history[self.memory.history[:, TRIALS] > 0]
@@ -207,6 +210,12 @@ class Trainer:
             correct=settings.correct,
         )
 
+    def _longest_word(self) -> int:
+        stages = zip(self.plan.curriculum.lengths.tolist(), self.memory.reached.tolist(), strict=True)
+        trained = (length for length, trial in stages if 0 <= trial < self.trial)
+        sampled = self.judge.longest * bool(self.memory.progress["next_check"][0])
+        return max(*trained, sampled, self._scaled_by, int(self._course["longest"]))
+
     def result(self) -> Run:
         """Test the network as it is now."""
         network = self.network()
@@ -217,11 +226,6 @@ class Trainer:
         solved = self.solved_at is not None and (found is None or found.right)
         status: Status = "diverged" if diverged else "solved" if solved else "unsolved"
         lengths, reached = self.plan.curriculum.lengths.tolist(), self.memory.reached.tolist()
-        longest = [length for length, trial in zip(lengths, reached, strict=True) if 0 <= trial < self.trial]
-        longest += [
-            int(self._course["longest"]),
-            self.judge.longest * bool(self.memory.progress["next_check"][0]),
-        ]
         test = self._test(network)
         void = diverged or (self.settings.score_needs_last_length and reached[-1] < 0)
         return Run(
@@ -242,7 +246,7 @@ class Trainer:
             overlap=self.parts.overlap if self.parts.overlap or self._fresh else None,
             name=self.parts.check.name,
             verification=found and found.verification,
-            longest_word=max(longest),
+            longest_word=self._longest_word(),
         )
 
 

@@ -19,9 +19,9 @@ from chaomata.backends.cpu.optimizers import OPTIMIZERS, Optimizer
 from chaomata.backends.cpu.plan import (
     COURSE,
     LONG_WORDS,
-    WHOLE_WORD,
     PROGRESS,
     READER,
+    WHOLE_WORD,
     Curriculum,
     Memory,
     Plan,
@@ -262,11 +262,11 @@ def make_member(task: Task, shape: Shape, settings: Settings, network: Network) 
     floats: dict[str, Any] = {name: zeros(*sizes) for name, sizes in _float_shapes(shape, settings).items()}
     if floats["mask"].size:
         floats["mask"][:] = weights.pack(_diagonals(shape.structure))[: weights.size]
+    floats["weights"] = weights.pack(network.weights)
     memory = Memory(
-        **floats | {"weights": weights.pack(network.weights)},
+        **floats | _endless_arrays(settings, policy),
         progress=np.zeros(1, PROGRESS),
         reached=reached,
-        **_endless_arrays(settings, policy),
         history=np.zeros((ceil(settings.trials / settings.record_every), 4)),
         symbols=np.zeros((_most_steps(settings), shape.rows), np.int32),
         labels=np.zeros((_most_steps(settings), shape.rows), np.int32),

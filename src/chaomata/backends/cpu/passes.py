@@ -157,9 +157,8 @@ def score(
 ) -> None:
     """Replace `steps` ≥ 1 steps of scores with `weight` times their errors.
 
-    A step has no loss if its label is −1, or if its row has had `most_faults` wrong answers. `tallies[row, 0]`
-    is a row's summed loss, and `tallies[row, 1]` counts its wrong answers, each in every lane.
-    `tallies[row, 2]` counts its steps up to the first wrong answer, that one included.
+    A step has no loss if its label is −1, or if its row has had `most_faults` wrong answers. In every lane,
+    `tallies[row]` holds the row's summed loss, its wrong answers, and its steps up to the first of those.
     """
     tallies = tallies.rows(3 * shape.lanes)
     for row in code.range(shape.rows):

@@ -28,7 +28,7 @@ def _chance(key: np.uint64, counter: int, probability: Any) -> bool:
 
 @inner
 def _by_policy(policy: Policy, state: int, mood: np.uint64, age: int, bits: np.uint64) -> int:
-    """A periodic mood repeats its random numbers, a skewed one favours a few symbols, and an even one none."""
+    """A periodic mood repeats its random numbers, a skewed one favours some symbols, an even one none."""
     shares, kind, own = policy.shares[state], uniform(mood), random_bits(mood, 0)
     if kind < PERIODIC:
         bits = random_bits(own, age % (1 + below(own, LONGEST_PERIOD)))

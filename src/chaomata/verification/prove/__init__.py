@@ -47,7 +47,7 @@ class Prover:
     def _cover(self) -> Cover:
         return Cover(self._system)
 
-    def with_intervals(self, effort: float = 0.02, report: Report = silent) -> Attempt:
+    def with_intervals(self, effort: float = 0.003, report: Report = silent) -> Attempt:
         """For saturated networks. Go on from the last call, until `effort` has been spent in all."""
         return self._attempt("Intervals", lambda: self._clusters.search(effort * WORK, report))
 

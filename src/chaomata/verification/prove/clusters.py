@@ -3,6 +3,7 @@
 A cluster is a box round what a step first computes from the state, such as W h. Many different states of a
 saturated network give nearly the same there, so few clusters hold them all. Each machine state begins with
 one, which grows to hold the images that arrive, and is split in two when its own images get too wide.
+If one member is as wide as the whole, the cluster that this member comes from must be narrowed instead.
 """
 
 from typing import Any
@@ -39,7 +40,7 @@ def _widths(boxes: Doubles) -> Any:
 
 
 class Clusters:
-    """Arrow 0 is the network's start, and arrow 1 + cluster × symbols + symbol is that step from a cluster."""
+    """Arrow 0 is the network's start, and arrow 1 + cluster × symbols + symbol is a step from a cluster."""
 
     def __init__(self, system: System, width: float) -> None:
         self.system, self.width, self.work = system, width, 0.0
@@ -115,11 +116,8 @@ class Clusters:
         if new == self.room:
             raise Stuck("they were too many")
         self.count += 1
-        self.owners[new], self.targets[members[moves]], allowed[new] = (
-            self.owners[cluster],
-            new,
-            allowed[cluster],
-        )
+        self.owners[new], allowed[new] = self.owners[cluster], allowed[cluster]
+        self.targets[members[moves]] = new
         self._fit(new, self.images[members[moves]])
         self._fit(cluster, self.images[members[~moves]])
 
@@ -143,7 +141,7 @@ class Clusters:
         images = self._bounds(system.early(Interpreter(), system.boxes(*system.hull(parts))), len(sources))
         arrows, widths = 1 + sources * self.n_symbols + symbols, _widths(images)
         self.steps += len(arrows)
-        self.widening += np.count_nonzero(widths > _widths(self.boxes[sources]))
+        self.widening += int((widths > _widths(self.boxes[sources])).sum())
         poor = ~right | (widths > self.allowed[arrows])
         kept = ~np.isin(sources, [cluster for cluster in np.unique(sources[poor]) if self._narrow(cluster)])
         if not right[kept].all():
@@ -155,19 +153,19 @@ class Clusters:
 
     @property
     def has_hope(self) -> bool:
-        """Whether there is room, and most steps make a box narrower, as only those of a saturated network do."""
+        """Whether there is room, and many steps make a box narrower, as those of a saturated network do."""
         return self.count < self.room and (
             self.steps < FIRST_STEPS or self.widening < MOST_WIDENING * self.steps
         )
 
     def close(self, budget: float, report: Report) -> bool:
-        """False if the budget ran out."""
+        """False if the budget ran out, which counts only once a cluster has been split."""
         if self.count > self.room:
             raise Stuck("the machine has too many transitions to give each a box")
         while len(waiting := np.flatnonzero(self.grown)):
             for clusters in self._batches(waiting):
                 report(self.work, f"{self.count:,} clusters")
-                if self.work > budget:
+                if self.work > budget and self.count > self.n_states:
                     return False
                 self._follow(clusters)
             if self.count > self.n_states and not self.has_hope:

@@ -62,7 +62,7 @@ def join_nearest(
     states: Integers,
     slack: float,
 ) -> None:
-    """Give each arrow's image [low or high, item] the box of its state that must grow least, and grow that."""
+    """Give each arrow's image [low or high, item] the box of its state that must grow least, and grow it."""
     for place in range(len(arrows)):
         image, best = images[arrows[place]], targets[arrows[place]]
         if best < 0:

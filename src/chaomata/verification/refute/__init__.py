@@ -34,7 +34,7 @@ STEPS = 16_000_000  # of the network, at effort 1
 LONGEST_REPEAT = 2**17  # symbols, at effort 1
 LARGEST_ROUND = 4  # in units of effort; a round's words stay in memory until it ends
 EXPLORED_SHARE = 0.2
-MOST_WRONG = 256
+MOST_WRONG, TRAINED_WEIGHTS = 256, 100_000  # for `wrong_words`, whose work falls past so many weights
 WHOLE_SHARE = 0.25  # of the work, for the `forward` of a module whose step was only tested
 
 
@@ -184,7 +184,8 @@ def wrong_words(network: Network, machine: Machine, report: Report) -> tuple[lis
     """Many short words to learn from, by a longer exploration than `search` makes, and the first of them."""
     joint, record = Joint(network, machine, report, tolerant=True), _Search(generator(0, "refute"))
     with np.errstate(all="ignore"):
-        record.done["explored"], _, words = explore(joint, 2 * EXPLORED_SHARE * STEPS, MOST_WRONG)
+        work = affordable(network, int(2 * EXPLORED_SHARE * STEPS), TRAINED_WEIGHTS)
+        record.done["explored"], words = explore(joint, work, MOST_WRONG)
         for word in words:
             if answers := joint.replayed(word):
                 names = tuple(machine.symbols[symbol] for symbol in word.tolist())
