@@ -1,10 +1,10 @@
 """Write docs/settings.md and docs/api.md from the source: python docs/generate.py"""
 
 import inspect
-from itertools import pairwise
 import re
 from dataclasses import fields, is_dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 

@@ -4,12 +4,15 @@ import re
 from dataclasses import replace
 
 import llvmlite.binding as llvm
+import numpy as np
 import oracle
 import pytest
 
 import chaomata as cm
 from chaomata.backends.cpu.launch import WRITERS
 from chaomata.backends.cpu.layout import Shape
+from chaomata.backends.cpu.memory import zeros
+from chaomata.backends.cpu.muon import workspace_size
 from chaomata.backends.cpu.plan import Passes
 from chaomata.cells import make_structure
 from chaomata.compiler import routines
@@ -58,3 +61,23 @@ def test_passes_compile_to_full_width_multiply_adds(name, rows):
         assembly = target.machine().emit_assembly(routines.write(WRITERS[routine], shape, target))
         assert re.search(multiply_add, assembly), routine
         assert not re.search(r"^\s+(callq?|bl|blr)\s", assembly, re.MULTILINE), routine
+
+
+@pytest.mark.parametrize("name", PROCESSORS)
+@pytest.mark.parametrize(("cell", "units"), [("tanh", 3), ("tanh", 130), ("gru", 23)])
+def test_each_tiling_of_muon_matches_the_singular_values_closed_form(name, cell, units, monkeypatch):
+    """A Newton–Schulz step keeps the singular vectors, and applies a polynomial to the values."""
+    target = PROCESSORS[name][0]
+    for size, value in {"lanes": target.lanes, "registers": target.registers}.items():
+        monkeypatch.setattr(Target, size, value)
+    key = "rnn.weight_hh_l0"
+    shape = Shape(make_structure(cell, 2, units, 3), 32, learns=True, orthogonal=frozenset([key]))
+    weights, random = shape.layout.weights, np.random.default_rng(0)
+    given = {name: random.normal(size=term.shape) for name, term in shape.structure.wiring.weights.items()}
+    given[key] /= np.linalg.norm(given[key])
+    flat = weights.pack(given)
+    routines.Routine(WRITERS["orthogonalize"], shape)(flat, zeros(workspace_size(shape)) + np.nan, 3)
+    left, values, right = np.linalg.svd(given[key], full_matrices=False)
+    for _ in range(3):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    np.testing.assert_allclose(flat, weights.pack(given | {key: left * values @ right}), atol=2e-5)

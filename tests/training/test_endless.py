@@ -6,10 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from field_cells import MinGRU, MinimalGated
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import chaomata as cm
+from chaomata.graph import saturation
 from chaomata.studies.points import expand
 from chaomata.tasks.policy import automatic_window, covering_policy
 from chaomata.training import judge
@@ -158,6 +160,30 @@ def test_a_try_at_a_proof_that_spoils_the_network_is_undone(monkeypatch):
     run = trainer.result()
     assert (run.status, run.verdict) == ("solved", "unknown") and "no proof" in str(run)
     np.testing.assert_array_equal(run.network.feedback_weights, right.feedback_weights)
+
+
+def test_a_try_at_a_proof_that_diverges_loses_nothing(monkeypatch):
+    monkeypatch.setattr(judge, "THOROUGH_EFFORT", 0.02)
+    monkeypatch.setattr(judge.Prover, "_attempt", lambda *_: judge.Attempt(None, ""))
+    trainer = Trainer("parity_check", resolve(**SMALL))
+    while not trainer.memory.course["kept"]:
+        trainer.advance()
+    right, trainer.memory.weights[:] = trainer.network(), np.nan
+    while not trainer.done:
+        trainer.advance()
+    assert trainer.result().solved
+    np.testing.assert_array_equal(trainer.network().feedback_weights, right.feedback_weights)
+
+
+@pytest.mark.parametrize(
+    ("cell", "sides"), [("tanh", []), ("gru", [-1]), ("lstm", [-1]), (MinimalGated, [1]), (MinGRU, [])]
+)
+def test_only_a_gate_that_keeps_the_state_is_shut_and_never_a_layers_only_memory(cell, sides):
+    wiring = cm.train(
+        "parity_check", "paper", cell=cell, layers=2, trials=0, **SMALL
+    ).network.structure.wiring
+    steps = {wiring.state[name]: new for name, new in wiring.next.items()}
+    assert list(saturation._closed_sides(steps).values()) == 2 * sides
 
 
 def test_the_verdict_is_of_the_last_network_when_training_goes_on():

@@ -227,64 +227,37 @@ def test_muon(cell, size, steps, monkeypatch):
 
 
 @pytest.mark.parametrize("cell", ["tanh", "gru"])
-def test_windows_carry_the_state_and_their_gradient_has_the_penalty_and_the_leak(cell):
+def test_windows_carry_the_state_and_their_gradient_has_the_penalty(cell):
     """One update by plain descent, from the documented loss, after others have left words under way."""
-    chosen = {
-        "optimizer": "sgd",
-        "learning_rate": 0.3,
-        "clip": 0,
-        "hidden_noise": 0,
-        "round_rate": 1,
-        "window": 4,
-    }
-    trainer = Trainer(
-        MACHINE, resolve(cell=cell, hidden_size=19, learn_start=True, pass_trials=10**6, **chosen)
-    )
+    chosen = {"optimizer": "sgd", "learning_rate": 0.3, "clip": 0, "hidden_noise": 0, "window": 4}
+    settings = resolve(cell=cell, hidden_size=19, learn_start=True, pass_trials=10**6, **chosen)
+    trainer = Trainer(MACHINE, settings)
     memory, course = trainer.memory, trainer.memory.course[0]
     course["endless"] = 1
-    trainer.advance(3200)
-    for name, value in {
-        "start": trainer.trial,
-        "stop": 10**6,
-        "peak": 1,
-        "grip": 0.1,
-        "strength": 1,
-        "leak": 0.04,
-    }.items():
-        course[name] = value
-    before, carried = trainer.network(), torch.tensor(memory.carried[:, :19]).double()
+    while trainer.trial < 3200 or not 8 < (memory.tallies[:, 0, 0] < 0.1).sum() < 24:
+        trainer.advance(trainer.trial + 1)
+    course["start"], course["stop"], course["peak"] = trainer.trial, 10**6, 1
+    course["grip"], course["strength"] = 0.4 / settings.saturation, 1
+    before, carried = trainer.network().state_dict(), torch.tensor(memory.carried[:, :19]).double()
     trainer.advance(trainer.trial + 1)
-    going = torch.tensor(memory.readers["first"] > 0)
-    assert 0 < going.sum() < 32
-    p = {name: torch.tensor(x).double().requires_grad_() for name, x in before.state_dict().items()}
 
-    def tanh(x):
-        return x.tanh() + 0.04 * (x - x.detach())
-
-    def sigmoid(x):
-        return x.sigmoid() + 0.01 * (x - x.detach())
-
-    h, loss, faults = torch.where(going[:, None], carried, p["start.h_l0"]), 0, torch.zeros(32)
-    for symbols, labels in zip(
-        torch.tensor(memory.symbols).long(), torch.tensor(memory.labels).long(), strict=True
-    ):
+    p = {name: torch.tensor(x).double().requires_grad_() for name, x in before.items()}
+    going, losses, penalties, faults = torch.tensor(memory.readers["first"] > 0), 0, 0, torch.zeros(32)
+    h = torch.where(going[:, None], carried, p["start.h_l0"])
+    for symbols, labels in torch.tensor(np.stack([memory.symbols, memory.labels], axis=1)).long():
         drive = p["rnn.weight_ih_l0"].T[symbols] + p["rnn.bias_ih_l0"]
         fed = h @ p["rnn.weight_hh_l0"].T + p["rnn.bias_hh_l0"]
         if cell == "tanh":
-            h, penalty = tanh(drive + fed), (3 - (drive + fed).abs()).relu()
+            h, penalty = (drive + fed).tanh(), (3 - (drive + fed).abs()).relu()
         else:
             reset, keep, _ = (drive + fed).chunk(3, 1)
-            new = drive[:, 38:] + sigmoid(reset) * fed[:, 38:]
-            h = (1 - sigmoid(keep)) * tanh(new) + sigmoid(keep) * h
+            new = drive[:, 38:] + reset.sigmoid() * fed[:, 38:]
+            h = torch.lerp(new.tanh(), h, keep.sigmoid())
             penalty = (3 - new.abs()).relu() + (6 - reset.abs()).relu() + (6 + keep).relu()
         scores = h @ p["readout.weight"].T + p["readout.bias"]
-        losses = nn.functional.cross_entropy(scores, labels, reduction="none") * (faults < 2)
-        loss, faults = (
-            loss + (losses.mean() + 0.4 * penalty.mean()) / 4,
-            faults + (scores.argmax(1) != labels),
-        )
-    loss.backward()
+        losses = losses + nn.functional.cross_entropy(scores, labels, reduction="none") * (faults < 2)
+        penalties, faults = penalties + penalty.mean(1), faults + (scores.argmax(1) != labels)
+    assert 0 < going.sum() < 32 and 0 < (losses < 0.1).sum() < 32
+    ((losses + 0.4 * penalties * (losses < 0.1)).mean() / 4).backward()
     for name, after in trainer.network().state_dict().items():
-        np.testing.assert_allclose(
-            (before.state_dict()[name] - after) / 0.3, p[name].grad, atol=2e-5, err_msg=name
-        )
+        np.testing.assert_allclose((before[name] - after) / 0.3, p[name].grad, atol=2e-5, err_msg=name)
