@@ -1,3 +1,3 @@
-from chaomata.cli import main
+from chaomata.cli import run
 
-main()
+run()

@@ -58,7 +58,9 @@ def test_passes_compile_to_full_width_multiply_adds(name, rows):
     shape = Shape(make_structure("tanh", 2, 100, 3), rows, learns=True, lanes=target.lanes)
     shape = replace(shape, orthogonal=frozenset(["rnn.weight_hh_l0"]))
     for routine in sorted(set(Passes._fields) - {"prepare", "pull", "begin", "begin_gradient"}):
-        assembly = target.machine().emit_assembly(routines.write(WRITERS[routine], shape, target))
+        assembly = target.machine().emit_assembly(
+            llvm.parse_assembly(routines.write(WRITERS[routine], shape, target))
+        )
         assert re.search(multiply_add, assembly), routine
         assert not re.search(r"^\s+(callq?|bl|blr)\s", assembly, re.MULTILINE), routine
 

@@ -9,6 +9,7 @@ import pytest
 from field_cells import MinGRU, MinimalGated
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from verification.wired import wired, with_slow_fault
 
 import chaomata as cm
 from chaomata.graph import saturation
@@ -237,12 +238,30 @@ def counter(last):
     )
 
 
-@pytest.mark.parametrize("chosen", [{"recipe": "bounded"}, {"check_length": 10}])
+@pytest.mark.parametrize(
+    "chosen", [{"recipe": "bounded"}, {"check_length": 10, "verification": "none"}, {"check_trials": 0}]
+)
 def test_no_word_past_the_training_length_affects_a_bounded_run(chosen):
     one, other = (cm.train(counter(last), lengths=[3, 10], **chosen) for last in (int, lambda bit: 1 - bit))
     assert one.solved and (one.trials, one.longest_word, one.verdict) == (other.trials, 10, None)
     np.testing.assert_array_equal(one.network.feedback_weights, other.network.feedback_weights)
     assert "Nothing was verified" in str(one) and "had 10 symbols" in str(one)
+
+
+def test_with_no_validation_the_windows_must_be_passed():
+    chosen = {"window": 8, "check_trials": 0, "optimizer": "muon", "learning_rate": 0.01, "lengths": [2]}
+    assert not cm.train("symmetric:4", "bounded", trials=3200, **chosen, **SMALL).solved
+    assert cm.train("parity_check", "bounded", **chosen, **SMALL).solved
+
+
+def test_the_validation_words_are_part_of_the_last_search(monkeypatch):
+    """The fault lies deeper than any search with so little effort goes."""
+    monkeypatch.setattr(judge, "THOROUGH_EFFORT", 1e-3)
+    monkeypatch.setattr(judge, "QUICK_EFFORT", 1e-3)
+    machine = cm.load_machine("clock:3")
+    given = {"network": with_slow_fault(wired(machine)), "trials": 0, "check_trials": 1, "test_length": 5}
+    assert cm.train(machine, **given).verdict == "unknown"
+    assert cm.train(machine, check_length=30_001, **given).verdict == "refuted"
 
 
 def test_the_longest_word_counts_the_curriculum_that_was_reached_and_the_sample():
@@ -262,7 +281,7 @@ def test_another_optimiser_gets_the_rates_that_suit_it():
     assert resolve(optimizer="adam", learning_rate=0.5).feedback_learning_rate is None
 
 
-@pytest.mark.parametrize("chosen", [{"verification": "prove"}, {"window": 8}])
+@pytest.mark.parametrize("chosen", [{"verification": "prove"}, {"window": 8}, {"saturation": 1}])
 def test_data_has_no_machine_to_verify_against(chosen):
     with pytest.raises(cm.ChaomataError, match="needs a machine"):
         cm.train(cm.sample("tomita:4", 50), **chosen)

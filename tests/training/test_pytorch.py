@@ -120,18 +120,8 @@ def test_a_model_comes_in_by_a_call_or_a_file(cell, options, tmp_path, command):
     network = cm.from_torch(model, MACHINE.symbols, MACHINE.outputs)
     assert_same_outputs(network, model)
     assert_same_outputs(cm.load_network(path, cell=cell), model)
-    rates = {f"{part}_learning_rate": 0.003 for part in ("input", "feedback", "readout", "readout_bias")}
-    trained = cm.train(
-        MACHINE,
-        network=network,
-        trials=5000,
-        lengths=[3],
-        learning_rate=0.003,
-        learning_rate_decay=0,
-        hidden_noise=0.1,
-        **rates,
-    )
-    assert trained.accuracy(3) > cm.evaluate(network, MACHINE, 3).accuracy + 0.3
+    trained = cm.train(MACHINE, network=network, trials=15_000, verification="none")
+    assert trained.accuracy(3) > 0.9 > 0.5 > cm.evaluate(network, MACHINE, 3).accuracy
     names = "--symbols", ",".join(MACHINE.symbols), "--outputs", ",".join(MACHINE.outputs)
     assert command("evaluate", path, "random:5,3,1", *names).status == (2 if cell in ("tanh", "relu") else 0)
 

@@ -1,5 +1,6 @@
 """The `chaomata` command: parse, call the library, print."""
 
+import gc
 import io
 import os
 import sys
@@ -79,3 +80,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
         note(f"{traceback.format_exc()}Chaomata met an unexpected error, and reached no result.")
         status = UNEXPECTED
     sys.exit(status or 0)
+
+
+def run() -> None:
+    """`main`, as a process of its own.
+
+    Most objects come from imports and last to the end. Looking through them for garbage, as they are made and
+    at the exit, takes a third of a second.
+    """
+    gc.set_threshold(20_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -29,7 +29,7 @@ def cache_folder(package: Path) -> Path:
     return Path(root) / digest.hexdigest()[:16]
 
 
-class _Files:
+class Files:
     """A file for each signature, named for it and with a checksum.
 
     Numba numbers its files in an index that it does not lock, so two processes can give one number to
@@ -44,7 +44,8 @@ class _Files:
 
     def save(self, key: Any, data: Any) -> None:
         body = dumps((key, data))
-        files.write(self._path(key), body + hashlib.sha256(body).digest(), overwrite=True)
+        with suppress(OSError, FileError):
+            files.write(self._path(key), body + hashlib.sha256(body).digest(), overwrite=True)
 
     def load(self, key: Any) -> Any:
         with suppress(OSError):
@@ -58,8 +59,8 @@ class _Files:
 class Cache(FunctionCache):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
-        self._cache_file: Any = _Files(Path(self.cache_path) / self._impl.filename_base)
+        self._cache_file: Any = Files(Path(self.cache_path) / self._impl.filename_base)
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError, FileError):
+        with suppress(OSError):
             super().save_overload(sig, data)

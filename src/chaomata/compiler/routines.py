@@ -1,9 +1,11 @@
 """Compile a function written with `vectors`, and call it from Python or from Numba."""
 
 import ctypes
+import hashlib
 import inspect
 from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -14,6 +16,7 @@ from numba.core import cgutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
+from chaomata.compiler.cache import Files, cache_folder
 from chaomata.compiler.target import Target, host
 from chaomata.compiler.vectors import FLOAT, INT64, POINTER, Array, Code, Index, Vector
 
@@ -30,7 +33,7 @@ def _kinds(writer: Writer) -> list[Any]:
     return [parameter.annotation for parameter in inspect.signature(writer).parameters.values()][2:]
 
 
-def write(writer: Writer, shape: Any, target: Target) -> llvm.ModuleRef:
+def write(writer: Writer, shape: Any, target: Target) -> str:
     """The LLVM module that holds `writer`'s function for this shape and processor."""
     kinds = _kinds(writer)
     module = ir.Module()
@@ -44,7 +47,7 @@ def write(writer: Writer, shape: Any, target: Target) -> llvm.ModuleRef:
         code, shape, *(code.splat(value) if kind is Vector else kind(code, value) for kind, value in pairs)
     )
     code.builder.ret_void()
-    return llvm.parse_assembly(str(module))
+    return str(module)
 
 
 class Routine:
@@ -54,7 +57,12 @@ class Routine:
     """
 
     def __init__(self, writer: Writer, shape: Any) -> None:
-        self._engine = llvm.create_mcjit_compiler(write(writer, shape, host()), host().machine())
+        text = write(writer, shape, host())
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(text), host().machine())
+        # The code is kept under a digest of its whole source, so it can never be another shape's.
+        stored = Files(cache_folder(Path(__file__).parent) / "routines" / writer.__name__)
+        key = hashlib.sha256(text.encode()).hexdigest()
+        self._engine.set_object_cache(lambda _, code: stored.save(key, code), lambda _: stored.load(key))
         self._engine.finalize_object()
         self.address: int = self._engine.get_function_address(writer.__name__)
         self._function = ctypes.CFUNCTYPE(None, *(_TYPES[kind][1] for kind in _kinds(writer)))(self.address)

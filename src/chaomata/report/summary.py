@@ -21,7 +21,7 @@ class Assumption(NamedTuple):
 TESTS = {
     "refuter": "the refuter found no wrong answer",
     "sample": "a sample of words was answered rightly, and nothing was verified",
-    "curriculum": "the curriculum's last length was passed, and nothing was verified",
+    "curriculum": "enough training trials were answered rightly, and nothing was verified",
     "": "a test on drawn words was passed, and nothing was verified",  # Stored without the test's name.
 }
 
@@ -29,7 +29,9 @@ TESTS = {
 def _solved_means(runs: Runs) -> str:
     runs = runs.finished
     tests = Counter(runs["solved_by"].tolist() if "solved_by" in runs.results else [""] * len(runs))
-    meanings = [TESTS[test] + f" ({count:,} runs)" * (len(tests) > 1) for test, count in tests.items()]
+    meanings = [
+        TESTS[test] + f" (for {count:,} of the runs)" * (len(tests) > 1) for test, count in tests.items()
+    ]
     sentences = [f"Solved means that {'; or that '.join(meanings)}."] * bool(tests)
     if runs.has("verdict"):
         verdicts = Counter(filter(None, runs["verdict"].tolist())).most_common()

@@ -25,7 +25,6 @@ from chaomata.verification.verify import verify
 
 EXTRAS = ("gradient_flow", "lyapunov_along", "lyapunov_driven", "verdict", "extracted_states")
 FARTHEST = 25  # times the training length, for the default accuracy_lengths
-ENDLESS_LENGTH = 40  # stands for the training length of endless words
 MOST_STEPS_BACK = 1000
 
 
@@ -85,13 +84,12 @@ class Measures:
         if "lyapunov_along" in self.measure:
             usual = {0, settings.trials} | _round_numbers((1, 2, 3, 5, 7), settings.trials / 1000, 10**13)
             marks = usual if self.lyapunov_trials is None else self.lyapunov_trials
-        trained = max(settings.lengths[-1], ENDLESS_LENGTH * bool(settings.window))
         return Probes(
             self.measure,
-            _lengths(self.accuracy_lengths, scored, trained, settings.sampling),
+            _lengths(self.accuracy_lengths, scored, settings.training_length, settings.sampling),
             self.accuracy_trials,
             tuple(sorted(mark for mark in marks if mark <= settings.trials)),
-            min(trained, MOST_STEPS_BACK) * ("gradient_flow" in self.measure),
+            min(settings.training_length, MOST_STEPS_BACK) * ("gradient_flow" in self.measure),
         )
 
 

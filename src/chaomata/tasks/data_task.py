@@ -27,11 +27,13 @@ class DataTask(Task):
     def __init__(self, data: Dataset) -> None:
         self.given, self.name, self.symbols, self.outputs = data, data.name, data.symbols, data.outputs
         self.longest, self.nbytes = max(1, int(data.lengths.max())), data.tokens.nbytes
-        self.settings = {"window": 0} | {
+        self.settings = {
             "supervision": "last",
             "lengths": (self.longest,),
             "mix_lengths": False,
             "verification": "none",
+            "window": 0,
+            "saturation": 0.0,
         }
 
     def source(self, sampling: Sampling, length: int, explore: bool = False) -> Walks:

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from chaomata.arrays import Doubles, Floats, Integers
 from chaomata.backends.cpu.sampling import Policy
@@ -17,6 +16,7 @@ ROUNDS, SWEEPS, STEP = 100, 20, 0.1
 MOST_WORK = 2 * 10**6  # rounds × transitions
 MOST_PAIR_WORK = 10**8  # lengths × pairs of states × symbols
 MOST_PAIRED, DEEPEST = 1024, 10_000  # states, and symbols in a way to one
+PROBING = 1.0  # symbols that tell states apart, for each that does not
 WINDOWS = range(18, 65)
 
 
@@ -28,7 +28,7 @@ def _cumulative(weights: Doubles) -> Floats:
 def _access(next_state: Integers, start: int) -> tuple[Integers, int]:
     """The last transition of a shortest word to each state, or −1, and the longest of those words."""
     access, depth = np.full(len(next_state), -1, np.int32), 0
-    level: NDArray[Any] = np.array([start])
+    level = np.array([start])
     while len(level) and depth < DEEPEST:
         taken = (level[:, None] * next_state.shape[1] + np.arange(next_state.shape[1])).ravel()
         goals, first = np.unique(next_state.ravel()[taken], return_index=True)
@@ -46,7 +46,8 @@ def _covering_shares(next_state: Integers, start: int, lives: Doubles) -> Double
     """
     defined, goals, size = next_state >= 0, np.maximum(next_state, 0), len(next_state)
     going, shares = 1 - 1 / lives[:, None], defined / np.maximum(defined.sum(axis=1, keepdims=True), 1)
-    visits, values = np.ones(size), np.ones(size)
+    visits: Any = np.ones(size)
+    values = np.ones(size)
     for _ in range(min(ROUNDS, MOST_WORK // next_state.size)):
         for _ in range(SWEEPS):
             visits = np.bincount(goals.ravel(), (visits[:, None] * going * shares).ravel(), size)
@@ -82,10 +83,12 @@ def _separation(machine: Machine) -> tuple[Integers, Integers]:
     return lengths, symbols
 
 
-def _rivals(lengths: Integers) -> NDArray[np.float32]:
-    """States that differ late are hard to keep apart, so each length weighs three times the one before."""
+def _rivals(lengths: Integers) -> tuple[Floats, Floats]:
+    """`Policy.rivals` and `Policy.probing`. States that differ late are hard to tell, and weigh more."""
     counts = np.array([np.bincount(row)[row] for row in lengths]).reshape(lengths.shape)
-    return _cumulative(np.where(lengths > 1, 3.0**lengths / counts, 0))
+    weights = np.where(lengths > 1, lengths**1.5 / counts, 0)
+    chances = PROBING * weights.sum(axis=1) / np.maximum((weights * lengths).sum(axis=1), 1)
+    return _cumulative(weights), chances.astype(np.float32)
 
 
 def automatic_window(machine: Machine) -> int:
@@ -108,5 +111,5 @@ def covering_policy(machine: Machine, window: int) -> Policy:
         access,
         depth,
         separating,
-        _rivals(lengths),
+        *_rivals(lengths),
     )

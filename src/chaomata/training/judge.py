@@ -1,6 +1,7 @@
 """Whether a network in training is right: by a sample of words, or by the refuter and the prover."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from chaomata.models.network import Network
 from chaomata.progress import Report
 from chaomata.resources import single_threaded_blas
 from chaomata.tasks.task import Task
+from chaomata.tasks.trials import Words
 from chaomata.training.settings import Settings
 from chaomata.verification.prove import WORK, Attempt, Prover
 from chaomata.verification.refute import search, wrong_words
@@ -38,15 +40,19 @@ class Judge:
         self.task, self.settings = task, settings
         self._length, self.longest = None, 0
         """The length of the sample's longest words, where they are drawn and in any case."""
-        if settings.check_trials and settings.verification == "none":
+        if settings.check_trials:
             self._length = task.drawn_length(settings.check_length or settings.lengths[-1], settings.sampling)
             self.longest = self._length or task.longest
+
+    def _sample(self, trial: int) -> Iterable[tuple[int, int, Words]]:
+        settings = self.settings
+        drawn = settings.check_trials, self._length, settings.seed, settings.sampling, f"check/{trial}"
+        return self.task.checks(*drawn) if settings.check_trials else ()
 
     def validates(self, network: Network, trial: int) -> bool:
         """Whether it passes the sample, if there is one."""
         settings, wrong = self.settings, Counter[int]()
-        drawn = settings.check_trials, self._length, settings.seed, settings.sampling, f"check/{trial}"
-        for group, size, words in self.task.checks(*drawn) if settings.check_trials else ():
+        for group, size, words in self._sample(trial):
             found = score_words(network, self.task, [words], settings.correct)
             wrong[group] += round((1 - found.accuracy) * found.count)
             if wrong[group] > int((1 - settings.check_accuracy) * size + 1e-9):
@@ -65,18 +71,24 @@ class Judge:
         effort, prover = float(np.clip(work / WORK, *PROOF_EFFORTS)), Prover(network, machine)
         # Each try at a proof that fails is followed by a search.
         steps = [
-            (prover.with_intervals, effort, QUICK_EFFORT),
-            (prover.with_zonotopes, effort if thorough else PROOF_EFFORTS[0], THOROUGH_EFFORT * thorough),
+            (prover.with_intervals, effort, QUICK_EFFORT, False),
+            (
+                prover.with_zonotopes,
+                effort if thorough else PROOF_EFFORTS[0],
+                THOROUGH_EFFORT * thorough,
+                True,
+            ),
         ]
         with single_threaded_blas():
             words, found = wrong_words(network, machine, report)
             attempts, longest = list[Attempt](), found.longest
-            for method, proving, refuting in steps:
+            for method, proving, refuting, samples in steps:
                 if not found.counterexample and settings.verification == "prove":
                     attempts.append(method(proving, report))
                 if found.counterexample or (attempts and attempts[-1].certificate) or not refuting:
                     break
-                found = search(network, machine, refuting, settings.seed + trial, report)
+                listed = (block.symbols for *_, block in (self._sample(trial) if samples else ()))
+                found = search(network, machine, refuting, settings.seed + trial, report, listed)
                 longest = max(longest, found.longest)
         if found.counterexample and not words:
             words = [np.array(machine.encode(found.counterexample), np.int32)]

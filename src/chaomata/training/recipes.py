@@ -82,31 +82,28 @@ RECIPES: Mapping[str, Settings] = MappingProxyType(
 
 
 _CURRICULUM = "lengths", "curriculum", "mix_lengths", "patience", "pass_trials", "pass_accuracy"
+_CHECKS = {"lengths", "check_length", "check_trials", "check_accuracy"}
 _OPTIMIZER = (*_ONE_RATE, "learning_rate", "weight_decay")
 
 
-def _adapted(robust: Settings, listed: bool, overrides: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
-    """The default recipe for these overrides, and what they imply, so that each keeps its plain meaning."""
-    checks = replace(
-        _SAMPLED, **{name: overrides[name] for name in overrides.keys() & {"lengths", "check_length"}}
+def _adapted(listed: bool, given: Mapping[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    """The default recipe for the `given` settings, and what they imply, so that each keeps its meaning."""
+    checks = replace(_SAMPLED, **{name: given[name] for name in given.keys() & _CHECKS})
+    is_short = "check_length" in given and (checks.check_length or 0) <= checks.lengths[-1]
+    is_lax = (not checks.check_trials or checks.check_accuracy < 1) and given.get("verification") in (
+        None,
+        "none",
     )
-    is_bounded = "check_length" in overrides and (checks.check_length or 0) <= checks.lengths[-1]
-    if listed or (is_bounded and not overrides.keys() & {"window", "verification"}):
+    if listed or is_short or is_lax:
         return _SAMPLED, {}
-    shared: list[str] = []
-    if (
-        overrides.keys() & {"lengths", "curriculum"}
-        or overrides.get("supervision") == "last"
-        or overrides.get("window") == 0
-    ):
+    shared: list[str] = ["saturation"] * (given.get("window") == 0)
+    if shared or given.keys() & {"lengths", "curriculum"} or given.get("supervision") == "last":
         shared += _CURRICULUM
-    if overrides.get("optimizer", "muon") != "muon":
+    if given.get("optimizer", "muon") != "muon":
         shared += _OPTIMIZER
-    if overrides.get("train_feedback") == "diagonal":
+    if given.get("train_feedback") == "diagonal":
         shared.append("weight_decay")
-    if overrides.get("check_accuracy", 1) != 1:
-        shared.append("verification")
-    return robust, {name: getattr(_SAMPLED, name) for name in shared}
+    return RECIPES[DEFAULT_RECIPE], {name: getattr(_SAMPLED, name) for name in shared}
 
 
 def resolve(recipe: str | Settings = DEFAULT_RECIPE, listed: bool = False, /, **overrides: Any) -> Settings:
@@ -115,7 +112,7 @@ def resolve(recipe: str | Settings = DEFAULT_RECIPE, listed: bool = False, /, **
     for name in overrides:
         if name not in SETTINGS:
             raise SettingError(f"There is no setting {name!r}.{suggestion(name, SETTINGS)}")
-    base, implied = _adapted(base, listed, overrides) if base is RECIPES[DEFAULT_RECIPE] else (base, {})
+    base, implied = _adapted(listed, overrides) if base is RECIPES[DEFAULT_RECIPE] else (base, {})
     if "learning_rate" in overrides:
         implied |= _ONE_RATE
     if overrides.get("feedback_matrix") is not None:

@@ -12,9 +12,10 @@ from chaomata.backends.cpu.plan import LONG_WORDS, Memory
 from chaomata.training.settings import Settings
 
 FIRST_ROUND = 2.5  # times the trials before it
-FEWEST_UPDATES = 1000  # in it; a repair has at least a third of these
+FEWEST_UPDATES = 1000  # in it, or half as many for up to `FEW_UNITS`; a repair has a third of those
+FEW_UNITS = 64
 REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.15, 2
-REPLAYING = 0.7  # the share of new words that begin as a counterexample
+REPLAYING = 0.5  # the share of new words that begin as a counterexample
 VIGOUR = 0.3  # at the start of a round
 GENTLER = 0.25  # on the saturation, for each round that was undone
 BROKEN = 0.9  # Below this accuracy at the end of a round, a repair is too short.
@@ -24,6 +25,9 @@ STUCK = 0.99  # Below this accuracy at the end of a repair, even the replayed fa
 class Rounds:
     def __init__(self, memory: Memory, settings: Settings) -> None:
         self.memory, self.settings, self.course = memory, settings, memory.course[0]
+        self._fewest = (
+            FEWEST_UPDATES * settings.batch_size // (1 + ((settings.hidden_size or 0) <= FEW_UNITS))
+        )
 
     @property
     def has_begun(self) -> bool:
@@ -90,7 +94,7 @@ class Rounds:
     def _begin_full(self, saturates: bool, to_the_end: bool = False) -> None:
         """Each is twice as long as the last. One after which no other would fit leaves room for a repair."""
         settings, trial = self.settings, self.memory.progress["trial"][0]
-        left, fewest = settings.trials - trial, FEWEST_UPDATES * settings.batch_size
+        left, fewest = settings.trials - trial, self._fewest
         trials = 2 * self.course["full_trials"] or max(FIRST_ROUND * trial, fewest)
         if to_the_end or 1.5 * trials > left:
             trials = max(1, left if to_the_end or left < fewest else (1 - REPAIR_SHARE) * left)
@@ -98,7 +102,7 @@ class Rounds:
         self._begin(trials, full_trials=trials, peak=settings.round_rate, rising=1, repairs=0)
 
     def _begin_repair(self) -> None:
-        trials = max(REPAIR_SHARE * self.course["full_trials"], FEWEST_UPDATES * self.settings.batch_size / 3)
+        trials = max(REPAIR_SHARE * self.course["full_trials"], self._fewest / 3)
         peak = REPAIR_RATE * self.settings.round_rate
         self._begin(trials, peak=peak, rising=0, repairs=self.course["repairs"] + 1)
 

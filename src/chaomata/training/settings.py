@@ -178,7 +178,11 @@ class Settings:
     )
     test_trials: int = _setting(1000, SCORING, "Fresh words for the score.", 1, 10**9)
     test_length: int | None = _setting(
-        None, SCORING, "Their length. Unset, the curriculum's last.", 1, limits.LENGTH
+        None,
+        SCORING,
+        "Their length. Unset, the curriculum's last, and with a window at least 40.",
+        1,
+        limits.LENGTH,
     )
     score_needs_last_length: bool = _setting(True, SCORING, "Score 0 if the last length was never reached.")
     verification: Literal["none", "refute", "prove"] = _setting(
@@ -193,7 +197,7 @@ class Settings:
     check_trials: int = _setting(
         0,
         SCORING,
-        "Without verification, the words at each length that must pass before a run is solved; 0 for none.",
+        "Validation words at each length that must pass before a run without a proof is solved; 0 for none.",
         0,
         10**9,
     )
@@ -248,10 +252,17 @@ class Settings:
             raise SettingError("input_code='signed' needs optimizer='sgd' and no clip.")
         if self.momentum and self.optimizer != "sgd":
             raise SettingError(f"momentum is SGD's; with optimizer={self.optimizer!r}, set beta1.")
+        if self.saturation and self.window == 0:
+            raise SettingError("saturation acts in the rounds on endless words, so it needs a window.")
         if self.train_feedback == "diagonal" and self.weight_decay:
             raise SettingError(
                 "train_feedback='diagonal' needs weight_decay=0, or the other weights would change too."
             )
+
+    @property
+    def training_length(self) -> int:
+        """What measurements take as such: the curriculum's last, and for endless words at least 40."""
+        return max(self.lengths[-1], 40 * (self.window != 0))
 
 
 SETTINGS: dict[str, Field[Any]] = {setting.name: setting for setting in fields(Settings)}

@@ -43,7 +43,8 @@ def make_trainer(
     test: TaskLike | None,
     settings: dict[str, Any],
 ) -> Trainer:
-    chosen = resolve(recipe, (loaded := load_task(task)).listed, **settings)
+    check_given(loaded := load_task(task), settings)
+    chosen = resolve(recipe, loaded.listed, **settings)
     given = None if network is None else load_network(network)
     if given is not None:
         structure = given.structure
@@ -61,7 +62,6 @@ def make_trainer(
                 raise SettingError(f"{name} is {asked!r}, but the network's is {own[name]!r}.")
     if given is not None and settings.get("target_lyapunov") is not None:
         raise SettingError("target_lyapunov sets a new network's weights, so it cannot go with network.")
-    check_given(loaded, settings)
     return Trainer(loaded, chosen, given, load_test(test))
 
 

@@ -49,7 +49,7 @@ class Trainer:
             settings = replace(settings, feedback_scale=solve_scale(self.parts.train, structure, settings))
         self.settings = settings
         self._test_length = self.parts.test.drawn_length(
-            settings.test_length or settings.lengths[-1], settings.sampling
+            settings.test_length or settings.training_length, settings.sampling
         )
         self.judge = Judge(self.parts.check, settings)
         self.initial_network = (
@@ -87,11 +87,13 @@ class Trainer:
         return int(self.memory.progress["trial"][0])
 
     @property
+    def length(self) -> int:
+        """The curriculum's current length."""
+        return int(self.plan.curriculum.lengths[self.memory.progress["stage"][0]])
+
+    @property
     def stage(self) -> str:
-        """What it is training on."""
-        if self._course["endless"]:
-            return "endless words"
-        return f"length {self.plan.curriculum.lengths[self.memory.progress['stage'][0]]}"
+        return "endless words" if self._course["endless"] else f"length {self.length}"
 
     @property
     def done(self) -> bool:
@@ -133,7 +135,10 @@ class Trainer:
 
     def _examine(self, weights: Floats, thorough: bool, report: Report = silent) -> Finding:
         symbols = self._course["full_trials"] * (self.settings.window or 0) or NEVER
-        return self.judge.examine(self.network(weights), self.trial, symbols, thorough, report)
+        found = self.judge.examine(self.network(weights), self.trial, symbols, thorough, report)
+        if found.verification is None and not self.settings.check_trials:  # Only the windows can tell.
+            return found._replace(right=self._course["accuracy"] >= max(self.settings.pass_accuracy, 1e-9))
+        return found
 
     def decide(self, report: Report) -> None:
         """Judge the network. Then end the run, or begin the round that it needs."""
@@ -213,7 +218,7 @@ class Trainer:
     def _longest_word(self) -> int:
         stages = zip(self.plan.curriculum.lengths.tolist(), self.memory.reached.tolist(), strict=True)
         trained = (length for length, trial in stages if 0 <= trial < self.trial)
-        sampled = self.judge.longest * bool(self.memory.progress["next_check"][0])
+        sampled = self.judge.longest * bool(self.memory.progress["next_check"][0] and not self._is_judged)
         return max(*trained, sampled, self._scaled_by, int(self._course["longest"]))
 
     def result(self) -> Run:

@@ -41,7 +41,7 @@ HISTORY_ITEMS = 2**25  # kept for the backward pass of one group, unless a singl
 NEVER = 2**62
 MUON_ROLES = "feedback", "matrix"
 SHORT_WORDS, LONGEST_ACCESS, LONG_WORD = 1024, 240, 8192  # counterexamples that are kept, and their lengths
-FIRST_REPLAYING = 0.3  # the share of new words that begin as one, before the rounds
+FIRST_REPLAYING = 0.2  # the share of new words that begin as one, before the rounds
 LATEST_ROUND = 4000  # updates, or a third of all, after which the rounds begin even if no windows are passed
 
 

@@ -60,7 +60,9 @@ class Policy(NamedTuple):
     separating: Integers = np.zeros((0, 0), np.int32)
     """[state, rival]: the first symbol of a shortest word on which their outputs differ, or −1."""
     rivals: NDArray[np.float32] = np.zeros((0, 0), np.float32)
-    """[state, rival]: cumulative probabilities. These two are empty for a large machine."""
+    """[state, rival]: cumulative probabilities."""
+    probing: NDArray[np.float32] = np.zeros(0, np.float32)
+    """For each state, the chance to begin telling it from a rival. A large machine lacks all three."""
 
 
 @inner

@@ -15,7 +15,7 @@ from chaomata.compiler.jit import inner
 MOOD_CHANGE = 0.4  # the chance, at each window
 PERIODIC, SKEWED, EVEN = 0.12, 0.4, 0.65  # A mood is a uniform number, and these are the ends of three kinds.
 FAVOURITES, LONGEST_PERIOD = 3, 6
-PROBING, MOODY_PROBING = 0.3, 0.09  # the chance, at each step, to begin telling the state from a rival
+MOODY_PROBING = 0.3  # the factor on `Policy.probing` in the first two
 RUNAWAY = 1e3  # A word ends once the mean size of its state passes this, before it can overflow.
 SHORTEST_TAIL, LONGEST_TAIL = 4, 16
 REPLAY_ENDING = 0.7  # the chance that a word ends with the window in which its counterexample does
@@ -52,8 +52,8 @@ def _next_symbol(policy: Policy, memory: Memory, reader: Any, window: int, bits:
         reader.place += 1
         if policy.next_state[state, memory.replay[reader.place - 1]] >= 0:
             return memory.replay[reader.place - 1]
-    probing = MOODY_PROBING if uniform(mood) < SKEWED else PROBING
-    if reader.rival < 0 < len(policy.rivals) and policy.rivals[state, -1] > 0 and _chance(bits, 3, probing):
+    probing = policy.probing[state] if len(policy.probing) else 0
+    if reader.rival < 0 and _chance(bits, 3, probing * (MOODY_PROBING if uniform(mood) < SKEWED else 1)):
         reader.rival = first_above(policy.rivals[state], 0, len(policy.rivals), random_bits(bits, 4))
     rival, reader.rival = reader.rival, -1
     if rival < 0 or policy.separating[state, rival] < 0:

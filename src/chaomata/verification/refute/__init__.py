@@ -1,7 +1,7 @@
 """Search for a word that a network answers wrongly."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,8 +73,8 @@ class Refutation:
 class _Search:
     """The searches in their order, and the record of what they have covered."""
 
-    def __init__(self, random: np.random.Generator) -> None:
-        self.random, self.current = random, ""
+    def __init__(self, random: np.random.Generator, listed: Iterable[Integers] = ()) -> None:
+        self.random, self.listed, self.current = random, listed, ""
         self.done: Counter[str] = Counter()
 
     def run(self, joint: Joint, unit: float, effort: float) -> Integers | None:
@@ -88,6 +88,9 @@ class _Search:
                 self._from_states(joint, starts, unit, effort)
             elif depth:
                 self._whole_words(joint, depth, unit, effort)
+            self.current = "trying the validation words"
+            for words in self.listed:
+                joint.advance(joint.start(words.shape[1]), words)
         except WrongAnswer as wrong:
             return wrong.word
         finally:
@@ -157,11 +160,21 @@ class _Search:
         return [sentence for key, sentence in sentences.items() if done[key]]
 
 
-def search(model: Model, machine: Machine, effort: float, seed: int, report: Report = silent) -> Refutation:
-    """`refute` on the machine's own symbols, for checked arguments. `report` is told the effort spent."""
+def search(
+    model: Model,
+    machine: Machine,
+    effort: float,
+    seed: int,
+    report: Report = silent,
+    listed: Iterable[Integers] = (),
+) -> Refutation:
+    """`refute` on the machine's own symbols, for checked arguments. `report` is told the effort spent.
+
+    `listed` are blocks of words to try as well.
+    """
     random, unit, own = generator(seed, "refute"), affordable(model, STEPS), model._exact
     both = model.has_step and not own.has_step
-    record, spent = _Search(random), 0.0
+    record, spent = _Search(random, listed), 0.0
     for part, share in [(own, WHOLE_SHARE), (model, 1 - WHOLE_SHARE)] if both else [(model, 1.0)]:
         joint = Joint(part, machine, lambda work, remark: report(min((spent + work) / unit, effort), remark))  # noqa: B023
         # A ReLU network can overflow, and is then judged by what it answers.
