@@ -120,6 +120,11 @@ class Condition(Value):
         code = self.code
         return Vector(code, code.builder.select(self.value, code.vector(yes).value, code.vector(no).value))
 
+    def any(self) -> Condition:
+        """Whether it holds in any lane."""
+        builder, bits = self.code.builder, ir.IntType(self.code.lanes)
+        return Condition(self.code, builder.icmp_unsigned("!=", builder.bitcast(self.value, bits), bits(0)))
+
 
 class Number(Value):
     """The operators that vectors and indices share; a subclass says which instruction each one is."""

@@ -14,6 +14,7 @@ from chaomata.training.settings import Settings
 FIRST_ROUND = 2.5  # times the trials before it
 FEWEST_UPDATES = 1000  # in it, or half as many for up to `FEW_UNITS`; a repair has a third of those
 FEW_UNITS = 64
+MANY_UNITS = 160  # Past this a step moves each unit's sum so far that the rounds need lower rates.
 REPAIR_SHARE, REPAIR_RATE, MOST_REPAIRS = 0.15, 0.15, 2
 REPLAYING = 0.5  # the share of new words that begin as a counterexample
 VIGOUR = 0.3  # at the start of a round
@@ -25,9 +26,11 @@ STUCK = 0.99  # Below this accuracy at the end of a repair, even the replayed fa
 class Rounds:
     def __init__(self, memory: Memory, settings: Settings) -> None:
         self.memory, self.settings, self.course = memory, settings, memory.course[0]
-        self._fewest = (
-            FEWEST_UPDATES * settings.batch_size // (1 + ((settings.hidden_size or 0) <= FEW_UNITS))
+        units = settings.hidden_size or 0
+        self._peak = max(
+            min(1.0, settings.round_rate), settings.round_rate * (MANY_UNITS / max(units, MANY_UNITS)) ** 1.5
         )
+        self._fewest = FEWEST_UPDATES * settings.batch_size // (1 + (units <= FEW_UNITS))
 
     @property
     def has_begun(self) -> bool:
@@ -99,11 +102,11 @@ class Rounds:
         if to_the_end or 1.5 * trials > left:
             trials = max(1, left if to_the_end or left < fewest else (1 - REPAIR_SHARE) * left)
         self.course["strength"] = GENTLER ** self.course["undone"] if saturates else 0
-        self._begin(trials, full_trials=trials, peak=settings.round_rate, rising=1, repairs=0)
+        self._begin(trials, full_trials=trials, peak=self._peak, rising=1, repairs=0)
 
     def _begin_repair(self) -> None:
         trials = max(REPAIR_SHARE * self.course["full_trials"], self._fewest / 3)
-        peak = REPAIR_RATE * self.settings.round_rate
+        peak = REPAIR_RATE * self._peak
         self._begin(trials, peak=peak, rising=0, repairs=self.course["repairs"] + 1)
 
     def replay(self, words: Iterable[Integers]) -> None:

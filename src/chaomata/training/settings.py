@@ -162,7 +162,10 @@ class Settings:
         0.0, OPTIMIZER, "The share of each rate that is lost, linearly, by the last trial.", 0, 1
     )
     round_rate: float = _setting(
-        1.0, OPTIMIZER, "The factor on the rates in the first half of a round on endless words.", 1e-6
+        1.0,
+        OPTIMIZER,
+        "The greatest factor on the rates in a round on endless words; less past 160 units.",
+        1e-6,
     )
     momentum: float = _setting(0.0, OPTIMIZER, "SGD's momentum.", 0, 0.999999)
     beta1: float = _setting(0.9, OPTIMIZER, "Adam's β₁.", 0, 0.999999)

@@ -168,7 +168,7 @@ def score(
             label = labels.rows(shape.rows).integer(step, row)
             answer = Answer(code, own, shape.structure.n_outputs, label.at_least(0))
             counts = (label > -1).choose((totals[1] < most_faults).choose(1, 0), 0)
-            fault = (RULES[shape.correct](answer).across(add) > 0).choose(counts, 0)
+            fault = (RULES[shape.correct](answer) > 0).any().choose(counts, 0)
             loss = LOSSES[shape.loss](answer, counts * weight, target)
             sound = totals[2] + (totals[1] > 0).choose(0, 1)
             return [totals[0] + (counts > 0).choose(loss, 0), totals[1] + fault, sound]

@@ -43,7 +43,7 @@ class Clusters:
     """Arrow 0 is the network's start, and arrow 1 + cluster × symbols + symbol is a step from a cluster."""
 
     def __init__(self, system: System, width: float) -> None:
-        self.system, self.width, self.work = system, width, 0.0
+        self.system, self.work = system, 0.0
         self.n_states, self.n_symbols = system.next_state.shape
         early = system.early(Interpreter(), system.boxes(*np.array(system.start_box)[:, None]))
         self._counts = {term: form.count for term, form in early.items()}
