@@ -18,6 +18,7 @@ from itertools import count
 from pathlib import Path
 
 from measuring import print_table, timed
+from population import SAMPLED
 
 import chaomata as cm
 
@@ -35,11 +36,11 @@ def write_inputs():
     for scale in SCALES:
         cm.load_machine(f"random:{700 * scale},7,5").save(f"machine{scale}.dot")
         cm.sample("dyck:2,3", 30_000 * scale).save(f"words{scale}.csv")
-        cm.train("dihedral:3", hidden_size=round(45 * scale**0.5), seed=5).network.save(
+        cm.train("dihedral:3", **SAMPLED, hidden_size=round(45 * scale**0.5), seed=5).network.save(
             f"net{scale}.safetensors"
         )
         group = cm.load_machine(f"cyclic:{4 * scale}")
-        rough = cm.train(group, trials=20_000, seed=5).network
+        rough = cm.train(group, **SAMPLED, trials=20_000, seed=5).network
         rough.save(f"rough{scale}.safetensors")
         hardened = cm.hardening(rough, group)
         hardened.network.save(f"hard{scale}.safetensors")
