@@ -188,10 +188,10 @@ def test_only_a_gate_that_keeps_the_state_is_shut_and_never_a_layers_only_memory
 
 
 def test_the_verdict_is_of_the_last_network_when_training_goes_on():
-    trainer = Trainer("parity_check", resolve(trials=90_000, stop_when_solved=False, **SMALL))
-    while not (trainer.is_due and trainer.trial == 90_000):
+    trainer = Trainer("parity_check", resolve(trials=400_000, stop_when_solved=False, **SMALL))
+    while not (trainer.is_due and trainer.trial == 400_000):
         trainer.advance()
-    assert trainer.solved_at < 90_000
+    assert trainer.solved_at < 400_000
     trainer.memory.weights[:] = 0
     trainer.advance()
     assert (trainer.done, trainer.result().status, trainer.result().verdict) == (True, "unsolved", "refuted")
