@@ -9,6 +9,7 @@ time        Five hard machines, beside the recipe of release 0.1.0 on the same k
 """
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 from measuring import print_table, timed
@@ -50,7 +51,7 @@ def new_machines():
 
 def outcome_rows(machines, seeds, cells=("tanh",)):
     totals = Counter()
-    for machine, cell in ((machine, cell) for machine in machines for cell in cells):
+    for machine, cell in product(machines, cells):
         seconds, runs = zip(*(timed(cm.train, machine, cell=cell, seed=seed) for seed in seeds), strict=True)
         later = (cm.verify(run.network, machine, seed=1).verdict for run in runs if run.solved)
         counts = {

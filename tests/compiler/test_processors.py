@@ -28,6 +28,12 @@ MACHINE = cm.load_machine("random:21,3,1")
 BATCHED = {"batch_size": 11, "hidden_bias": True, "supervision": "every", "loss": "cross_entropy"}
 
 
+def tile_as(name, monkeypatch):
+    target = PROCESSORS[name][0]
+    for size, value in {"lanes": target.lanes, "registers": target.registers}.items():
+        monkeypatch.setattr(Target, size, value)
+
+
 @pytest.mark.parametrize("name", PROCESSORS)
 @pytest.mark.parametrize(
     "settings",
@@ -40,9 +46,7 @@ BATCHED = {"batch_size": 11, "hidden_bias": True, "supervision": "every", "loss"
 )
 def test_each_tiling_matches_the_oracle(name, settings, monkeypatch):
     """LLVM splits or pads vectors of any width, so this processor can run another's tiles."""
-    target = PROCESSORS[name][0]
-    for size, value in {"lanes": target.lanes, "registers": target.registers}.items():
-        monkeypatch.setattr(Target, size, value)
+    tile_as(name, monkeypatch)
     monkeypatch.setattr(routines, "_routine", routines._routine.__wrapped__)
     run = cm.train(MACHINE, "paper", lengths=[6], trials=13, test_trials=4, learning_rate=0.002, **settings)
     batches = oracle.uniform_batches(MACHINE, run.settings)
@@ -69,9 +73,7 @@ def test_passes_compile_to_full_width_multiply_adds(name, rows):
 @pytest.mark.parametrize(("cell", "units"), [("tanh", 3), ("tanh", 130), ("gru", 23)])
 def test_each_tiling_of_muon_matches_the_singular_values_closed_form(name, cell, units, monkeypatch):
     """A Newton–Schulz step keeps the singular vectors, and applies a polynomial to the values."""
-    target = PROCESSORS[name][0]
-    for size, value in {"lanes": target.lanes, "registers": target.registers}.items():
-        monkeypatch.setattr(Target, size, value)
+    tile_as(name, monkeypatch)
     key = "rnn.weight_hh_l0"
     shape = Shape(make_structure(cell, 2, units, 3), 32, learns=True, orthogonal=frozenset([key]))
     weights, random = shape.layout.weights, np.random.default_rng(0)

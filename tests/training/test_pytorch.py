@@ -227,7 +227,7 @@ def test_windows_carry_the_state_and_their_gradient_has_the_penalty(cell):
     while trainer.trial < 3200 or not 8 < (memory.tallies[:, 0, 0] < 0.1).sum() < 24:
         trainer.advance(trainer.trial + 1)
     course["start"], course["stop"], course["peak"] = trainer.trial, 10**6, 1
-    course["grip"], course["strength"] = 0.4 / settings.saturation, 1
+    course["grip"], course["strength"], course["repairs"] = 0.4 / settings.saturation, 1, 1
     before, carried = trainer.network().state_dict(), torch.tensor(memory.carried[:, :19]).double()
     trainer.advance(trainer.trial + 1)
 

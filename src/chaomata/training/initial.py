@@ -52,10 +52,8 @@ def check_given(task: Task, given: dict[str, Any]) -> None:
     """A recipe's settings give way to the task's, but those that the user has `given` do not."""
     if task.listed and given.get("supervision") == "every":
         raise SettingError(f"supervision is 'every', but {task.name} has labels for whole words only.")
-    for name, off in (
-        (("verification", "none"), ("window", 0), ("saturation", 0)) if task.machine is None else ()
-    ):
-        if given.get(name) not in (None, off):
+    for name in ("verification", "window", "saturation"):
+        if name in task.settings and given.get(name) not in (None, task.settings[name]):
             raise SettingError(
                 f"{name} is {given[name]!r}, which needs a machine, but {task.name} is a data set."
             )

@@ -69,26 +69,24 @@ class Judge:
             return Finding(self.validates(network, trial), self.longest)
         work = PROOF_SHARE * symbols * network.structure.wiring.work
         effort, prover = float(np.clip(work / WORK, *PROOF_EFFORTS)), Prover(network, machine)
-        # Each try at a proof that fails is followed by a search.
-        steps = [
-            (prover.with_intervals, effort, QUICK_EFFORT, False),
-            (
-                prover.with_zonotopes,
-                effort if thorough else PROOF_EFFORTS[0],
-                THOROUGH_EFFORT * thorough,
-                True,
-            ),
-        ]
+        seeks_proof, seed, attempts = settings.verification == "prove", settings.seed + trial, list[Attempt]()
+
+        def is_open() -> bool:
+            return not found.counterexample and not any(attempt.certificate for attempt in attempts)
+
         with single_threaded_blas():
             words, found = wrong_words(network, machine, report)
-            attempts, longest = list[Attempt](), found.longest
-            for method, proving, refuting, samples in steps:
-                if not found.counterexample and settings.verification == "prove":
-                    attempts.append(method(proving, report))
-                if found.counterexample or (attempts and attempts[-1].certificate) or not refuting:
-                    break
-                listed = (block.symbols for *_, block in (self._sample(trial) if samples else ()))
-                found = search(network, machine, refuting, settings.seed + trial, report, listed)
+            longest = found.longest
+            if seeks_proof and is_open():
+                attempts.append(prover.with_intervals(effort, report))
+            if is_open():
+                found = search(network, machine, QUICK_EFFORT, seed, report)
+                longest = max(longest, found.longest)
+            if seeks_proof and is_open():
+                attempts.append(prover.with_zonotopes(effort if thorough else PROOF_EFFORTS[0], report))
+            if thorough and is_open():
+                sample = (block.symbols for *_, block in self._sample(trial))
+                found = search(network, machine, THOROUGH_EFFORT, seed, report, sample)
                 longest = max(longest, found.longest)
         if found.counterexample and not words:
             words = [np.array(machine.encode(found.counterexample), np.int32)]

@@ -102,12 +102,12 @@ class Rounds:
         if to_the_end or 1.5 * trials > left:
             trials = max(1, left if to_the_end or left < fewest else (1 - REPAIR_SHARE) * left)
         self.course["strength"] = GENTLER ** self.course["undone"] if saturates else 0
-        self._begin(trials, full_trials=trials, peak=self._peak, rising=1, repairs=0)
+        self._begin(trials, full_trials=trials, peak=self._peak, repairs=0)
 
     def _begin_repair(self) -> None:
         trials = max(REPAIR_SHARE * self.course["full_trials"], self._fewest / 3)
         peak = REPAIR_RATE * self._peak
-        self._begin(trials, peak=peak, rising=0, repairs=self.course["repairs"] + 1)
+        self._begin(trials, peak=peak, repairs=self.course["repairs"] + 1)
 
     def replay(self, words: Iterable[Integers]) -> None:
         """Add counterexamples to those that new words begin as. One that is too long loses its middle."""

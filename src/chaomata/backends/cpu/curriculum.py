@@ -47,7 +47,7 @@ def schedule(plan: Plan, memory: Memory) -> tuple[float, float]:
     if not course.peak:
         return pace, 0.0
     left, peak = _left(memory), max(min(1.0, course.peak), course.peak * course.vigour)
-    rise = min(1.0, max(0.0, 1.6 - 2 * left)) if course.rising else 1.0
+    rise = 1.0 if course.repairs else min(1.0, max(0.0, 1.6 - 2 * left))
     return pace * peak * min(1.0, 2 * left), plan.saturation * course.strength * course.grip * rise
 
 

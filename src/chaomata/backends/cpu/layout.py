@@ -182,10 +182,10 @@ class Layout:
         dense = [term for term in terms if term in learned and term.op != "matrix"]
         seeds = [(term, Term("error", term.shape)) for term, _, _ in results]
         pressure, steps = Term("error", ()), zip(sources, results, strict=True)
-        seeds += penalty_slopes({x.term: new for x, (new, _, _) in steps}, pressure) if saturates else []
-        found = derivatives.errors(seeds, [*(goal.term for goal in sources), *products, *dense])
+        pushes = penalty_slopes({x.term: new for x, (new, _, _) in steps}, pressure) if saturates else []
+        found = derivatives.errors(seeds + pushes, [*(goal.term for goal in sources), *products, *dense])
         history = {goal.term: goal.place for goal in forward} | known
-        errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=False)}
+        errors = {error: place for (_, error), (_, _, place) in zip(seeds, results, strict=True)}
         errors[pressure] = Place("pressure", 0)
         backward, outers, lasting = [], [], {x: at for x, at in errors.items() if at.array == deltas.array}
 

@@ -34,14 +34,13 @@ COURSE = np.dtype(
         ("start", np.int64),  # the round's first trial
         ("stop", np.int64),  # the trial at which the loop reports that it is over
         ("peak", np.float64),  # its factor on the rates, before they fall; 0 outside the rounds
-        ("rising", np.int64),  # 1 if its saturation starts from 0
         ("vigour", np.float64),  # the share of that factor which the network's accuracy allows
         ("grip", np.float64),  # the same for the saturation
         ("strength", np.float64),  # the factor on the saturation in this round
         ("accuracy", np.float64),  # of the last `pass_trials` windows
+        ("repairs", np.int64),  # since the last full round, this one included
         # The loop does not read the rest.
         ("full_trials", np.int64),  # in the last full round
-        ("repairs", np.int64),  # since then
         ("proof_rounds", np.int64),  # full ones since a network was first right
         ("kept", np.int64),  # 1 if the network in `Memory.kept` seemed right
         ("failures", np.int64),  # full rounds in a row that have left faults
